@@ -1,0 +1,1 @@
+"""From the operator's YAML file to validated settings and tools."""

@@ -1,0 +1,77 @@
+"""A loaded file: the settings that need a restart, and the catalogue that a reload replaces."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network, IPv6Network
+from pathlib import Path
+
+from gateway.catalogue.problems import InvalidFile, Problem
+from gateway.catalogue.schema import Listen, PublicUrls
+from gateway.core.http.links import Links
+from gateway.core.http.request import Endpoint, HttpApi
+from gateway.core.model import Tool, upstream_of
+
+DEFAULT_ORGANIZATION = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    listen: Listen
+    public_url: PublicUrls
+    state_dir: Path
+    trusted_proxies: tuple[IPv4Network | IPv6Network, ...]
+    database_url: str | None = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Upstream:
+    name: str
+    organization: str | None
+    api: HttpApi
+    links: Links
+    endpoints: Mapping[str, Endpoint]  # by the tool's full name
+    credential_header: str | None
+    timeout: float
+    if_unowned: Problem  # what to say should it need an organization and name none
+    base_url: str = field(repr=False)  # with no slash at its end
+    secret_headers: tuple[tuple[str, str], ...] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    settings: Settings
+    upstreams: Mapping[str, Upstream]
+
+
+class Catalogue:
+    """The upstreams, each given to one organization. To the others it does not exist."""
+
+    def __init__(self, upstreams: Mapping[str, Upstream], organizations: Sequence[str]) -> None:
+        """Raises InvalidFile if there are several organizations and an upstream names none."""
+        unowned = [upstream.if_unowned for upstream in upstreams.values() if upstream.organization is None]
+        if unowned and len(organizations) > 1:
+            raise InvalidFile(*unowned)
+        # Settled now, so that an organization created later inherits nothing.
+        sole = organizations[0] if organizations else DEFAULT_ORGANIZATION
+        self.upstreams = upstreams
+        self._owners = {name: upstream.organization or sole for name, upstream in upstreams.items()}
+        self._tools: dict[str, dict[str, Tool]] = {}
+        for name, upstream in upstreams.items():
+            tools = self._tools.setdefault(self._owners[name], {})
+            tools.update((full, endpoint.tool) for full, endpoint in upstream.endpoints.items() if endpoint.tool)
+
+    def upstream(self, organization: str, name: str) -> Upstream | None:
+        return self.upstreams[name] if self._owners.get(name) == organization else None
+
+    def tools(self, organization: str) -> Mapping[str, Tool]:
+        return self._tools.get(organization, {})
+
+    def description(self, tool: Tool) -> str:
+        return self.upstreams[upstream_of(tool.name)].endpoints[tool.name].description
+
+
+@dataclass(slots=True)
+class LiveCatalogue:
+    """Shared by all parts of a running gateway, so that a reload reaches them at once."""
+
+    current: Catalogue

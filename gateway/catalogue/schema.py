@@ -1,0 +1,82 @@
+"""The shape of the file."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import ByteSize, Field, IPvAnyNetwork
+
+from gateway.catalogue.values import (
+    Address,
+    Caseless,
+    DatabaseUrl,
+    FieldName,
+    HeaderName,
+    HeaderValue,
+    ListenAddress,
+    OneOrMore,
+    Organization,
+    PassedHeader,
+    Permission,
+    PublicUrl,
+    RouteText,
+    Seconds,
+    ToolName,
+    UpstreamName,
+    UpstreamUrl,
+)
+from gateway.catalogue.yaml_file import FileSection
+from gateway.core.model import Effect
+
+MAX_HOLD_SECONDS = 3600
+
+
+class ToolSection(FileSection, frozen=True):
+    route: Annotated[list[RouteText], OneOrMore, Field(min_length=1)]
+    description: str = ""
+    effect: Annotated[Effect, Caseless] | None = None
+    permission: Permission | None = None
+    ambient: bool = False
+    resource: str | None = None
+    record: Annotated[list[FieldName], OneOrMore] = []
+    hold: Annotated[Seconds, Field(le=MAX_HOLD_SECONDS)] = 0
+    approval_wait: Annotated[Seconds, Field(ge=1, le=86400)] = 3600
+
+
+class UpstreamSection(FileSection, frozen=True):
+    url: UpstreamUrl
+    organization: Organization | None = None
+    headers: dict[HeaderName, HeaderValue] = {}
+    credential_header: HeaderName | None = None
+    pass_headers: Annotated[list[PassedHeader], OneOrMore] = []
+    drop_headers: Annotated[list[HeaderName], OneOrMore] = []
+    refuse: Annotated[list[RouteText], OneOrMore] = []
+    refuse_params: Annotated[list[str], OneOrMore] = []
+    pass_params: Annotated[list[str], OneOrMore] = []
+    encoded_slashes: bool = False
+    max_body: Annotated[ByteSize, Field(gt=0, le=2**29)] = ByteSize(32 * 2**20)
+    timeout: Annotated[Seconds, Field(gt=0)] = 120
+    tools: dict[ToolName, ToolSection] = {}
+
+
+class Listen(FileSection, frozen=True):
+    agents: ListenAddress = Address("127.0.0.1", 8080)
+    admin: ListenAddress = Address("127.0.0.1", 8081)
+    metrics: ListenAddress = Address("127.0.0.1", 9464)
+
+
+class PublicUrls(FileSection, frozen=True):
+    agents: PublicUrl | None = None
+    admin: PublicUrl | None = None
+
+
+class IncludedFile(FileSection, frozen=True):
+    upstreams: dict[UpstreamName, UpstreamSection] = {}
+
+
+class MainFile(IncludedFile, frozen=True):
+    listen: Listen = Listen()
+    public_url: PublicUrls = PublicUrls()
+    database_url: DatabaseUrl | None = None
+    state_dir: Path = Path(".remit")
+    trusted_proxies: Annotated[list[IPvAnyNetwork], OneOrMore] = []
+    include: Annotated[list[str], OneOrMore] = []

@@ -1,0 +1,143 @@
+"""The kinds of value in the file, each with the message that says how to write it."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, PlainValidator, SecretStr
+from yarl import URL
+
+from gateway.core.http.fields import FieldPath
+from gateway.core.http.headers import why_unpassable
+from gateway.core.http.resource import parse_field
+from gateway.core.http.routes import Route, parse_route
+from gateway.core.permissions import PERMISSION_PATTERN
+
+RESERVED_UPSTREAMS = ("mcp", "remit", "trail", "people", "workloads", "approvals")
+ORGANIZATION_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,62}$"
+
+_VARIABLE = re.compile(r"\$\{([^}]*)\}")
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]*)", re.ASCII)
+_UNITS = {
+    spelling: seconds
+    for names, seconds in (("s sec second", 1), ("m min minute", 60), ("h hour", 3600), ("d day", 86400))
+    for name in names.split()
+    for spelling in ((name, f"{name}s") if len(name) > 1 else (name,))
+} | {"": 1, "ms": 0.001}
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    host: str
+    port: int
+
+
+def parse_duration(text: str) -> float:
+    found = _DURATION.fullmatch(text.strip().lower())
+    if not found or found[2] not in _UNITS:
+        raise ValueError("expected a length of time, such as 30s, 5m or 2h")
+    return float(found[1]) * _UNITS[found[2]]
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError('expected one value; put text that holds { or [ in "quotes"')
+    return value
+
+
+def _expanded(value: object) -> str:
+    def variable(found: re.Match[str]) -> str:
+        if not (content := os.environ.get(found[1], "").strip()):
+            raise ValueError(f"the environment variable {found[1]} is unset or empty; export it")
+        return content
+
+    return _VARIABLE.sub(variable, _text(value))
+
+
+def _address(value: object) -> Address:
+    host, _, port = _expanded(value).rpartition(":")
+    if not (host and port.isascii() and port.isdigit() and int(port) < 65536):
+        raise ValueError("expected host:port, such as 127.0.0.1:8080")
+    return Address(host.strip("[]"), int(port))
+
+
+def _url(value: object) -> URL:
+    expected = ValueError("expected a URL such as https://crm.internal/v1, with no query")
+    try:
+        url = URL(_text(value))
+    except ValueError:
+        raise expected from None
+    if url.scheme not in ("http", "https") or not url.host or url.query_string or url.fragment:
+        raise expected
+    if url.user is not None or url.password is not None:
+        raise ValueError("a URL holds no user or password; send the secret under headers:")
+    return url
+
+
+def _public_url(value: object) -> str:
+    if "${" in _text(value):
+        raise ValueError("agents can read this, so ${NAME} is not expanded here; write the URL out")
+    return str(_url(value)).removesuffix("/")
+
+
+def _header_value(value: object) -> SecretStr:
+    text = _expanded(value).strip()
+    if not text.isprintable():
+        raise ValueError("holds a line break or another control character; remove it")
+    return SecretStr(text)
+
+
+def _database_url(value: object) -> SecretStr:
+    text = _expanded(value)
+    if not text.startswith(("postgres://", "postgresql://")):
+        raise ValueError("expected a URL such as postgresql://user:password@host/remit")
+    return SecretStr(text)
+
+
+def _passable(name: str) -> str:
+    if reason := why_unpassable(name):
+        raise ValueError(f"{name} cannot be passed, because {reason}; remove it from the list")
+    return name
+
+
+def _unreserved(name: str) -> str:
+    if name in RESERVED_UPSTREAMS:
+        raise ValueError("Remit uses this name itself; choose another")
+    return name
+
+
+def _shaped(pattern: str, expected: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise ValueError(f"expected {expected}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+OneOrMore = BeforeValidator(_one_or_more)
+Caseless = BeforeValidator(lambda value: _text(value).lower())
+
+ListenAddress = Annotated[Address, PlainValidator(_address)]
+UpstreamUrl = Annotated[URL, PlainValidator(lambda value: _url(_expanded(value)))]
+PublicUrl = Annotated[str, PlainValidator(_public_url)]
+DatabaseUrl = Annotated[SecretStr, PlainValidator(_database_url)]
+Seconds = Annotated[float, BeforeValidator(lambda value: parse_duration(_text(value)))]
+HeaderName = Annotated[str, _shaped(r"[\w.-]+\*?", "a header's name, such as X-Crm-Region")]
+PassedHeader = Annotated[HeaderName, AfterValidator(_passable)]
+HeaderValue = Annotated[SecretStr, PlainValidator(_header_value)]
+RouteText = Annotated[Route, PlainValidator(lambda value: parse_route(_text(value)))]
+FieldName = Annotated[FieldPath, PlainValidator(lambda value: parse_field(_text(value)))]
+Permission = Annotated[str, Caseless, _shaped(f"none|{PERMISSION_PATTERN}", "none, or a name such as crm:write")]
+Organization = Annotated[str, Caseless, _shaped(ORGANIZATION_PATTERN, "an organization's name, such as default")]
+ToolName = Annotated[str, _shaped(r"[A-Za-z0-9][\w-]*", "a name of letters, digits, _ and -")]
+UpstreamName = Annotated[
+    str,
+    _shaped("[a-z][a-z0-9-]{0,39}", "a name of up to 40 lower-case letters, digits and -"),
+    AfterValidator(_unreserved),
+]

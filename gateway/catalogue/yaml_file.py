@@ -1,0 +1,182 @@
+"""A YAML file as plain data that remembers its lines.
+
+Every scalar stays text, so a bare `off` or `no` is the word; the schema converts where it wants a number
+or a boolean.
+"""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from gateway.catalogue.problems import InvalidFile, Problem
+
+M = TypeVar("M", bound=BaseModel)
+Place = tuple[str | int, ...]
+
+MAX_BYTES = 32 * 2**20
+MAX_DEPTH = 64
+MAX_VALUES = 2_000_000  # with every alias expanded
+
+_EMPTY = ("", "~", "null", "Null", "NULL")
+_EXPECTED = {
+    "dict_type": "expected keys and values, indented below it",
+    "model_type": "expected keys and values, indented below it",
+    "list_type": "expected a list, such as [a, b]",
+    "string_type": 'expected text; put a value that opens with { or [ in "quotes"',
+    "bool_parsing": "expected true or false",
+}
+
+
+class FileSection(BaseModel, extra="forbid", frozen=True):
+    """A mapping in a file that people write."""
+
+
+@dataclass(slots=True)
+class YamlFile:
+    path: Path
+    data: Any = None
+    lines: dict[Place, int] = field(default_factory=dict)
+
+    def problem(self, place: Place, message: str) -> Problem:
+        known = next(place[:n] for n in range(len(place), -1, -1) if n == 0 or place[:n] in self.lines)
+        name = ".".join(step for step in place if isinstance(step, str) and step != "[key]")
+        return Problem(self.path, self.lines.get(known, 1), f"{name}: {message}" if name else message)
+
+    def validate(self, model: type[M]) -> M:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as invalid:
+            raise InvalidFile(*(self.problem(e["loc"], _explain(e, model)) for e in invalid.errors())) from None
+
+
+def read_yaml(path: Path) -> YamlFile:
+    """Raises InvalidFile."""
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InvalidFile(Problem(path, 0, f"larger than {MAX_BYTES >> 20} MiB; split it with include:"))
+        return _Builder(YamlFile(path), yaml.parse(content, yaml.CSafeLoader)).build()
+    except OSError as error:
+        raise InvalidFile(Problem(path, 0, f"cannot be read: {error.strerror}")) from None
+    except yaml.MarkedYAMLError as error:
+        # Not str(error), which can quote the line, and the line may hold a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 0
+        mend = 'indent with spaces, and put a value that holds {, }, * or ": " in quotes'
+        raise InvalidFile(Problem(path, line, f"not valid YAML ({error.problem}); {mend}")) from None
+    except yaml.reader.ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
+        raise InvalidFile(Problem(path, line, "not plain text in UTF-8; save it as UTF-8")) from None
+
+
+class _Builder:
+    """Builds from parser events, not with `yaml.load`, to bound nesting and aliases before they cost."""
+
+    def __init__(self, file: YamlFile, events: Iterator[Any]) -> None:
+        self._file = file
+        self._events = events
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+        self._problems: list[Problem] = []
+
+    def build(self) -> YamlFile:
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                first = next(self._events)
+                if isinstance(first, yaml.ScalarEvent) and first.value == "":
+                    continue
+                if self._file.data is not None:
+                    raise self._fatal(event, "a second document begins here; remove the '---'")
+                self._file.data = self._value(first, ())
+        if self._problems:
+            raise InvalidFile(*self._problems)
+        if self._file.data is None:
+            self._file.data = {}
+        return self._file
+
+    def _value(self, event: Any, place: Place) -> Any:
+        before = self._values
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._fatal(event, f"no &{event.anchor} is complete above this line")
+            value, size = self._anchors[event.anchor]
+            self._values += size
+        else:
+            self._values += 1
+            value = self._node(event, place)
+            if event.anchor:
+                self._anchors[event.anchor] = value, self._values - before
+        if self._values > MAX_VALUES:
+            raise self._fatal(event, f"more than {MAX_VALUES:,} values once aliases are expanded")
+        return value
+
+    def _node(self, event: Any, place: Place) -> Any:
+        if len(place) > MAX_DEPTH:
+            raise self._fatal(event, f"nested more than {MAX_DEPTH} deep")
+        if event.tag:
+            raise self._fatal(event, "tags (!name) are not read; remove it, or quote the value")
+        if isinstance(event, yaml.MappingStartEvent):
+            return self._mapping(place)
+        if isinstance(event, yaml.SequenceStartEvent):
+            return self._sequence(place)
+        if event.value == "" or (not event.style and event.value in _EMPTY):
+            mend = 'give it one or remove it (text that opens with { goes in "quotes")'
+            self._problems.append(self._file.problem(place, f"has no value; {mend}"))
+        return event.value
+
+    def _sequence(self, place: Place) -> list[Any]:
+        items: list[Any] = []
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            self._file.lines[*place, len(items)] = _line(event)
+            items.append(self._value(event, (*place, len(items))))
+        return items
+
+    def _mapping(self, place: Place) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                raise self._fatal(event, 'a key must be a word; put a value that opens with { in "quotes"')
+            here = (*place, event.value)
+            first_line = self._file.lines.get(here)
+            self._file.lines[here] = _line(event)
+            if event.value in own:
+                self._problems.append(self._file.problem(here, f"already given on line {first_line}; keep one"))
+            own[event.value] = self._value(next(self._events), here)
+
+        merged = own.pop("<<", [])
+        for source in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(source, dict):
+                raise self._fatal(event, "'<<' takes an alias of a mapping")
+            own = source | own
+        return own
+
+    def _fatal(self, event: Any, message: str) -> InvalidFile:
+        return InvalidFile(Problem(self._file.path, _line(event), message))
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
+    """Never quotes the value, which may be a secret."""
+    if error["type"] == "extra_forbidden":
+        known = _keys_at(model, error["loc"][:-1])
+        close = difflib.get_close_matches(str(error["loc"][-1]).lower(), known, n=1)
+        return f"unknown key; did you mean {close[0]}?" if close else f"unknown key; use {', '.join(known)}"
+    if error["type"] == "missing":
+        return "is missing; add it"
+    return _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Value error, ")
+
+
+def _keys_at(model: Any, place: Place) -> list[str]:
+    for step in place:
+        is_section = isinstance(model, type) and issubclass(model, BaseModel)
+        model = model.model_fields[step].annotation if is_section else model.__args__[-1]
+    return list(model.model_fields)

@@ -1,0 +1,1 @@
+"""The rules themselves. Nothing here reads a clock, a file or a socket."""

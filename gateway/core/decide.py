@@ -1,0 +1,204 @@
+"""The gate. Every check runs, the most severe verdict wins, and among equals the earliest gives the reason."""
+
+from collections.abc import Callable
+
+from gateway.core.http.routes import any_route_matches
+from gateway.core.model import (
+    MAX_OPEN_APPROVALS,
+    WITHDRAWAL_GRACE,
+    Approval,
+    ApprovalStatus,
+    Call,
+    CredentialKind,
+    Decision,
+    Declaration,
+    Effect,
+    Facts,
+    Finding,
+    Surface,
+    upstream_of,
+)
+from gateway.core.permissions import holds, may_approve
+from gateway.core.reasons import SEVERITY, Reason, Verdict
+
+PASSED = "passed"
+
+Check = Callable[[Call, Facts], Finding | None]
+
+_FORBIDDEN_SURFACE = {CredentialKind.API: Surface.MCP, CredentialKind.MCP: Surface.HTTP}
+_PRESENCE_REASONS = {Reason.ALLOWED, Reason.APPROVAL_REQUIRED, Reason.APPROVAL_DENIED, Reason.APPROVAL_INVALID}
+
+
+def decide(call: Call, facts: Facts) -> Decision:
+    results: dict[str, str] = {}
+    worst: Finding | None = None
+    for stage in _STAGES[:-1] if call.surface is Surface.GATEWAY else _STAGES:
+        for name, check in stage.items():
+            try:
+                finding = check(call, facts)
+            except Exception:
+                finding = _deny(Reason.CHECK_FAILED)
+            results[name] = finding.reason if finding else PASSED
+            if finding and (worst is None or SEVERITY[finding.verdict] > SEVERITY[worst.verdict]):
+                worst = finding
+        if worst:
+            break
+
+    verdict, reason = (worst.verdict, worst.reason) if worst else (Verdict.ALLOW, Reason.ALLOWED)
+    approval = _approval_for(call, facts) if call.involves_approval and reason in _PRESENCE_REASONS else None
+    spends = worst is None and approval is not None
+    return Decision(verdict, reason, results, worst.detail if worst else "", approval, human_present=spends)
+
+
+def identity(call: Call, facts: Facts) -> Finding | None:
+    """Are the credential and its agent alive?"""
+    credential, agent = facts.credential, facts.agent
+    if agent.revoked:
+        return _deny(Reason.AGENT_REVOKED)
+    if credential.revoked:
+        return _deny(Reason.CREDENTIAL_REVOKED)
+    if credential.expires_at <= facts.now:
+        return _deny(Reason.CREDENTIAL_EXPIRED)
+    if facts.delegator is None or facts.delegator.offboarded:
+        return Finding(Verdict.REVOKE, Reason.DELEGATOR_GONE)
+    if _FORBIDDEN_SURFACE.get(credential.kind) is call.surface:
+        return _deny(Reason.WRONG_SURFACE)
+    if agent.quarantined:
+        return _deny(Reason.AGENT_QUARANTINED)
+    if agent.suspended:
+        return _deny(Reason.AGENT_SUSPENDED)
+    return None
+
+
+def _well_formed(call: Call, facts: Facts) -> Finding | None:
+    return call.flaw
+
+
+def _declared(call: Call, facts: Facts) -> Finding | None:
+    if call.upstream is None:
+        return _deny(Reason.UNKNOWN_UPSTREAM)
+    if call.route_refused:
+        return _deny(Reason.ROUTE_REFUSED)
+    if tool := call.tool:
+        for declaration in facts.declarations:
+            if declaration.withdrawn_at is None and (
+                declaration.tool == tool.name or (tool.ambient and upstream_of(declaration.tool) == call.upstream)
+            ):
+                return None
+    # What follows tells an honest mistake from a probe.
+    if any(_lately_covered(declaration, call, facts) for declaration in facts.declarations):
+        return _deny(Reason.TOOL_WITHDRAWN)
+    if facts.redirected:
+        return _deny(Reason.ROUTE_REFUSED, "The upstream redirected you to a route that you may not call.")
+    return Finding(Verdict.QUARANTINE, Reason.TOOL_UNDECLARED)
+
+
+def _lately_covered(declaration: Declaration, call: Call, facts: Facts) -> bool:
+    if declaration.withdrawn_at is not None and declaration.withdrawn_at + WITHDRAWAL_GRACE <= facts.now:
+        return False
+    if upstream_of(declaration.tool) != call.upstream:
+        return False
+    if call.tool and not declaration.left_catalogue:
+        return declaration.tool == call.tool.name
+    return any_route_matches(declaration.routes, call.method, call.path)
+
+
+def _enabled(call: Call, facts: Facts) -> Finding | None:
+    for declaration in facts.declarations:
+        if declaration.disabled and call.tool and declaration.tool == call.tool.name:
+            return _deny(Reason.TOOL_DISABLED)
+    return None
+
+
+def _session(call: Call, facts: Facts) -> Finding | None:
+    session = facts.session
+    if call.session_id is not None and (session is None or session.id != call.session_id):
+        return Finding(Verdict.QUARANTINE, Reason.SESSION_FOREIGN)
+    if session is None:
+        return _deny(Reason.SESSION_REQUIRED)
+    if session.ended:
+        return _deny(Reason.SESSION_ENDED)
+    if session.expires_at <= facts.now:
+        return _deny(Reason.SESSION_EXPIRED)
+    return None
+
+
+def _authority(call: Call, facts: Facts) -> Finding | None:
+    if call.tool is None:
+        return None
+    if (permission := call.tool.permission) is not None:
+        if permission not in facts.agent.delegation:
+            return _deny(Reason.NOT_DELEGATED, f"It needs {permission}.")
+        if facts.delegator is None or not holds(facts.delegator.permissions, permission):
+            return _deny(Reason.DELEGATOR_LACKS_PERMISSION, f"It needs {permission}.")
+    if call.tool.effect is not Effect.READ and not facts.credential.writes_enabled:
+        return _deny(Reason.WRITES_OFF)
+    return None
+
+
+def _presence(call: Call, facts: Facts) -> Finding | None:
+    if not call.involves_approval:
+        return None
+    approval = _approval_for(call, facts)
+    if approval and approval.status is ApprovalStatus.DENIED:
+        return _deny(Reason.APPROVAL_DENIED, f"Their note: {approval.note}" if approval.note else "")
+    if approval and approval.status is ApprovalStatus.APPROVED:
+        if call.hung_up:
+            return Finding(Verdict.STEP_UP, Reason.APPROVAL_REQUIRED, "The caller hung up; nothing was spent.")
+        return None
+    if call.names_approval:
+        return _deny(Reason.APPROVAL_INVALID, _why_invalid(call, facts))
+    if approval is None and facts.open_approvals >= MAX_OPEN_APPROVALS:
+        return _deny(Reason.TOO_MANY_APPROVALS, f"The limit is {MAX_OPEN_APPROVALS}.")
+    lapsed = any(a.status is ApprovalStatus.EXPIRED and _is_for(a, call) for a in facts.approvals)
+    detail = "An earlier request for this call expired, and the call did not run." if lapsed else ""
+    return Finding(Verdict.STEP_UP, Reason.APPROVAL_REQUIRED, detail)
+
+
+def _approval_for(call: Call, facts: Facts) -> Approval | None:
+    """The approval that settles this call: a denial, else one that can be spent, else an open request."""
+    live = [a for a in facts.approvals if _is_for(a, call) and a.expires_at > facts.now]
+    denied = [a for a in live if a.status is ApprovalStatus.DENIED]
+    if call.names_approval:
+        live = [a for a in live if a.named]
+    spendable = [a for a in live if a.status is ApprovalStatus.APPROVED and _approver_stands(a, call, facts)]
+    spendable.sort(key=lambda approval: approval.digest is None)  # the one for exactly this call goes first
+    pending = [a for a in live if a.status is ApprovalStatus.PENDING]
+    return next(iter(denied + spendable + pending), None)
+
+
+def _is_for(approval: Approval, call: Call) -> bool:
+    return (
+        call.tool is not None
+        and (approval.tool, approval.resource) == (call.tool.name, call.resource)
+        and approval.digest in (None, call.digest)
+    )
+
+
+def _approver_stands(approval: Approval, call: Call, facts: Facts) -> bool:
+    if not (approval.approver and call.tool and facts.delegator):
+        return False
+    return may_approve(approval.approver, facts.delegator.id, call.tool.permission)
+
+
+def _why_invalid(call: Call, facts: Facts) -> str:
+    named = next((approval for approval in facts.approvals if approval.named), None)
+    if named is None:
+        return "The token is unknown."
+    if not _is_for(named, call):
+        return "It was given for another call."
+    if named.status is ApprovalStatus.APPROVED:
+        return "Whoever gave it may no longer approve this call."
+    return f"It is {named.status}."
+
+
+def _deny(reason: Reason, detail: str = "") -> Finding:
+    return Finding(Verdict.DENY, reason, detail)
+
+
+# A stage runs only if those before it passed: nothing is asked of a dead agent or an unreadable request.
+_STAGES: tuple[dict[str, Check], ...] = (
+    {"identity": identity},
+    {"request": _well_formed},
+    {"declared": _declared, "enabled": _enabled, "session": _session, "authority": _authority, "presence": _presence},
+)

@@ -1,0 +1,1 @@
+"""Reads an HTTP request in exactly one way, or refuses it."""

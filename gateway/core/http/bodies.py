@@ -1,0 +1,104 @@
+"""What kind of body a request has, which fields are in it, and what it adds to the digest."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from gateway.core.http.fields import Fields, read_form
+from gateway.core.http.json_body import read_json
+from gateway.core.http.multipart import Content, read_parameters, read_parts
+from gateway.core.reasons import ambiguous
+
+_ASCII_SUPERSETS = ("utf-8", "utf8", "us-ascii", "iso-8859-1")
+_STRUCTURED = re.compile(r"form-urlencoded|multipart/|json", re.IGNORECASE)
+_JSON_TYPE = re.compile(r"[^/]+/(?:x-)?json|[^/]+/.+\+json|application/x-amz-json-1\.\d")
+_MAX_TEXT_PART = 65536
+_OPENS_OBJECT = re.compile(rb'\s*\{\s*"')
+_FORM_NAME = re.compile(rb"(?:^|[&;])([^&;=]{1,200})=")
+
+
+class BodyKind(Enum):
+    JSON = auto()
+    FORM = auto()
+    MULTIPART = auto()
+    UNTYPED = auto()  # frameworks guess: Rack takes it for a form, FastAPI for JSON
+    OPAQUE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class BodyType:
+    kind: BodyKind
+    stable_name: str = ""  # the Content-Type without its boundary, which differs between tries
+    boundary: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    fields: Fields
+    fingerprint: str
+
+
+def body_type(content_type: str | None) -> BodyType:
+    if not content_type:
+        return BodyType(BodyKind.UNTYPED)
+    if content_type == "application/json":
+        return BodyType(BodyKind.JSON, content_type)
+    media, parameters = read_parameters(content_type)
+    boundary = parameters.pop("boundary", "")
+    if media.startswith("multipart/"):
+        if content_type.lower().count("boundary=") > 1 or "boundary*" in content_type.lower():
+            raise ambiguous("The Content-Type names more than one boundary.")
+        found = BodyType(BodyKind.MULTIPART, f"{media};{sorted(parameters.items())}", boundary)
+    elif media == "application/x-www-form-urlencoded":
+        found = BodyType(BodyKind.FORM, content_type)
+    elif _JSON_TYPE.fullmatch(media):
+        found = BodyType(BodyKind.JSON, content_type)
+    else:
+        found = BodyType(BodyKind.OPAQUE, content_type)
+
+    # Some frameworks choose a parser by looking for a word anywhere in the header.
+    hints = {word.lower() for word in _STRUCTURED.findall(content_type.removeprefix(media))}
+    if hints - {"json"} or (hints and found.kind in (BodyKind.FORM, BodyKind.OPAQUE) and "json" not in media):
+        raise ambiguous("The Content-Type names a second kind of body in its parameters.")
+    if found.kind is not BodyKind.OPAQUE and parameters.get("charset", "utf-8").lower() not in _ASCII_SUPERSETS:
+        raise ambiguous("The body's charset is not UTF-8.")
+    return found
+
+
+def read_body(content: Content, typed: BodyType) -> Body:
+    if typed.kind is BodyKind.JSON:
+        value, canonical = read_json(content[:])
+        return Body(Fields(list(value.items()) if isinstance(value, dict) else []), _sha256(canonical))
+    if typed.kind is BodyKind.FORM:
+        return Body(read_form(content[:].decode(errors="surrogateescape")), _sha256(content))
+    if typed.kind is BodyKind.MULTIPART:
+        return _read_multipart(content, typed.boundary)
+    return Body(_guessable_fields(content) if typed.kind is BodyKind.UNTYPED else Fields(), _sha256(content))
+
+
+def _read_multipart(content: Content, boundary: str) -> Body:
+    fields, fingerprint = Fields(is_form=True), hashlib.sha256()
+    with memoryview(content) as view:
+        for part in read_parts(content, boundary):
+            fingerprint.update(f"{_sha256(part.head)}{_sha256(view[part.start : part.end])}".encode())
+            if part.name is None:
+                continue
+            if part.is_file or part.end - part.start > _MAX_TEXT_PART:
+                fields.shadows.append(part.name)
+            else:
+                fields.pairs.append((part.name, content[part.start : part.end].decode(errors="replace")))
+    return Body(fields, fingerprint.hexdigest())
+
+
+def _guessable_fields(content: Content) -> Fields:
+    """The names that an upstream could find by guessing the type. The gate itself reads no value here."""
+    names = b"&".join({found[1] for found in _FORM_NAME.finditer(content) if found[1].isascii()})
+    shadows = [name for name, _ in read_form(names.decode()).pairs]
+    if _OPENS_OBJECT.match(content):
+        shadows += read_json(content[:])[0]
+    return Fields(shadows=shadows, is_form=True)
+
+
+def _sha256(data: Content | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()

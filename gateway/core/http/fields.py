@@ -1,0 +1,134 @@
+"""The fields of a call, from its path, query and body: those that are refused and those that the gate reads."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote_plus
+
+from gateway.core.http import paths
+from gateway.core.reasons import Reason, Refusal, ambiguous
+from gateway.core.text import fold
+
+MAX_FORM_FIELDS = 100_000
+
+ALWAYS_REFUSED = ("sudo", "_method")
+# Where OAuth, GitLab and Gitea look for a credential that outranks the one in the header.
+CREDENTIAL_FIELDS = ("access_token", "private_token", "token")
+
+Pairs = list[tuple[str, Any]]
+FieldPath = tuple[str, ...]
+
+_BRACKETS = re.compile(r"[\[\]]+")
+_AFTER_SEMICOLON = re.compile(r";([^&;=]*)")
+_LIKE_UNDERSCORE = str.maketrans(". ", "__")
+_ABSENT = object()
+
+
+@dataclass(slots=True)
+class Fields:
+    """Those of one place. `shadows` are names that only some parsers would see there."""
+
+    pairs: Pairs = field(default_factory=list)
+    shadows: list[str] = field(default_factory=list)
+    is_form: bool = False  # so `a[b]` means b inside a
+
+
+def read_form(text: str) -> Fields:
+    """A query or a form body."""
+    if text.count("&") + text.count(";") > MAX_FORM_FIELDS:
+        raise Refusal(Reason.TOO_LARGE, f"A form may hold {MAX_FORM_FIELDS:,} fields.")
+    split = (pair.partition("=") for pair in text.split("&") if pair)
+    pairs = [(_decode(name), _decode(value)) for name, _, value in split]
+    return Fields(pairs, [_decode(name) for name in _AFTER_SEMICOLON.findall(text)], is_form=True)
+
+
+def _decode(text: str) -> str:
+    return unquote_plus(text, errors="surrogateescape")
+
+
+def _loosely(name: str) -> str:
+    """Equal for names that some framework takes for the same."""
+    return fold(name.partition("\0")[0].strip()).translate(_LIKE_UNDERSCORE)
+
+
+def _steps(name: str) -> list[str]:
+    return _BRACKETS.split(name.strip("[]"))
+
+
+def _loose_steps(name: str, is_form: bool) -> list[str]:
+    if not is_form:
+        return [fold(name.partition("\0")[0])]
+    return [_loosely(step) for step in _steps(paths.fully_decoded(name))]
+
+
+class FieldPolicy:
+    """The names that one upstream refuses in a query and at the top of a body."""
+
+    def __init__(self, refused: Iterable[str] = (), passed: Iterable[str] = ()) -> None:
+        lifted = set(map(_loosely, passed)) - {"_method"}
+        named = [name for name in ALWAYS_REFUSED if name not in lifted] + list(refused)
+        self._refused = {spelling: name for name in named for spelling in (fold(name), _loosely(name))}
+        self._credentials = set(CREDENTIAL_FIELDS) - lifted
+
+    def check(self, fields: Fields, *, may_authenticate: bool) -> None:
+        for name in (*(name for name, _ in fields.pairs), *fields.shadows):
+            top = _loose_steps(name, fields.is_form)[0]
+            # PHP reads a bracket that is never closed as an underscore.
+            for spelling in (top, _loosely(name.replace("[", "_"))) if "[" in name else (top,):
+                if spelling == "_method":
+                    raise ambiguous("The field _method overrides the method.")
+                if spelling in self._refused:
+                    raise Refusal(Reason.PARAM_REFUSED, f"The field is {self._refused[spelling]}.")
+                if may_authenticate and spelling in self._credentials:
+                    raise ambiguous(
+                        f"The field {spelling} could be taken for a second credential. "
+                        "If it is none, an operator can list it in pass_params."
+                    )
+
+
+def pick(wanted: Iterable[FieldPath], places: Sequence[Fields]) -> dict[str, Any]:
+    """The values of the wanted fields that are present. Each must be given once, spelled exactly."""
+    picked = {}
+    for path in wanted:
+        values = [value for place in places for value in _values_at(path, place)]
+        if len(values) > 1:
+            raise _given_twice(path)
+        if values and values[0] is not _ABSENT:
+            picked[".".join(path)] = values[0]
+    return picked
+
+
+def _values_at(path: FieldPath, place: Fields) -> Iterable[Any]:
+    loose_path = [_loosely(step) if place.is_form else fold(step) for step in path]
+
+    def overlaps(name: str) -> bool:
+        steps = _loose_steps(name, place.is_form)
+        return steps[: len(path)] == loose_path[: len(steps)] or steps == ["_".join(loose_path)]
+
+    if any(map(overlaps, place.shadows)):
+        raise _given_twice(path)
+    form_name = path[0] + "".join(f"[{step}]" for step in path[1:])
+    for name, value in place.pairs:
+        if not overlaps(name):
+            continue
+        if place.is_form and name in (form_name, ".".join(path)):
+            yield value
+        elif not place.is_form and name == path[0]:
+            yield _descend(value, path)
+        else:
+            raise _given_twice(path)
+
+
+def _descend(value: Any, path: FieldPath) -> Any:
+    for step in path[1:]:
+        if not isinstance(value, dict):
+            return _ABSENT
+        if any(key != step and fold(key) == fold(step) for key in value):
+            raise _given_twice(path)
+        value = value.get(step, _ABSENT)
+    return value
+
+
+def _given_twice(path: FieldPath) -> Refusal:
+    return ambiguous(f"The field {'.'.join(path)} is given twice, in two places, or in another spelling.")

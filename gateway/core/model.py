@@ -1,0 +1,198 @@
+"""What a decision is made from, and what it is.
+
+The trail stores a `Call`, its `Facts` and the `Decision` as they are defined here. So whatever `decide`
+can see is on record, and nothing here may hold a secret, a query or a body.
+"""
+
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from msgspec import Raw, Struct
+
+from gateway.core.reasons import Reason, Verdict
+
+MAX_CREDENTIAL_LIFE = timedelta(hours=12)
+MAX_SESSION_LIFE = timedelta(hours=4)
+MAX_DECLARED_TOOLS = 64
+MAX_OPEN_APPROVALS = 20
+MAX_PURPOSE_LENGTH = 1000
+APPROVAL_LIFE = timedelta(minutes=5)
+DENIAL_LIFE = timedelta(minutes=10)
+WITHDRAWAL_GRACE = timedelta(hours=12)
+
+
+class Effect(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    IRREVERSIBLE = "irreversible"
+
+
+class Surface(StrEnum):
+    HTTP = "http"
+    MCP = "mcp"
+    GATEWAY = "gateway"  # the gateway's own paths, which every kind of credential may use
+
+
+class CredentialKind(StrEnum):
+    WORKLOAD = "workload"
+    API = "api"
+    MCP = "mcp"
+
+
+class ApprovalStatus(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    SPENT = "spent"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    VOID = "void"
+
+
+class Value(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Immutable, and free of cycles, which spares the garbage collector."""
+
+
+class Tool(Value, frozen=True):
+    name: str
+    effect: Effect
+    permission: str | None
+    routes: tuple[str, ...] = ()
+    ambient: bool = False
+    approval_wait: int = 3600
+    resource: str | None = None
+
+
+class Finding(Value, frozen=True):
+    """How one check failed."""
+
+    verdict: Verdict
+    reason: Reason
+    detail: str = ""
+
+
+class Call(Value, frozen=True):
+    """What an agent asks for."""
+
+    surface: Surface
+    source: str
+    method: str
+    path: str
+    upstream: str | None = None
+    tool: Tool | None = None
+    resource: str = ""
+    digest: str | None = None
+    fields: dict[str, Raw] | None = None
+    session_id: str | None = None
+    route_refused: bool = False
+    names_approval: bool = False
+    hung_up: bool = False
+    flaw: Finding | None = None
+
+    @property
+    def involves_approval(self) -> bool:
+        return self.tool is not None and (self.names_approval or self.tool.effect is Effect.IRREVERSIBLE)
+
+
+class Credential(Value, frozen=True):
+    prefix: str
+    kind: CredentialKind
+    expires_at: datetime
+    writes_enabled: bool = False
+    revoked: bool = False
+
+
+class Agent(Value, frozen=True):
+    id: str
+    key: str
+    delegation: tuple[str, ...]
+    suspended: bool = False
+    quarantined: bool = False
+    revoked: bool = False
+
+
+class Person(Value, frozen=True):
+    id: str
+    email: str
+    role: str
+    permissions: tuple[str, ...]
+    offboarded: bool = False
+
+
+class Session(Value, frozen=True):
+    id: str
+    purpose: str
+    expires_at: datetime
+    ended: bool = False
+
+
+class Declaration(Value, frozen=True):
+    """An agent's claim on a tool. It remembers the routes, because the catalogue may forget them."""
+
+    tool: str
+    disabled: bool = False
+    withdrawn_at: datetime | None = None
+    routes: tuple[str, ...] = ()
+    left_catalogue: bool = False
+
+
+class Approval(Value, frozen=True):
+    id: str
+    status: ApprovalStatus
+    tool: str
+    resource: str
+    expires_at: datetime
+    digest: str | None = None  # none when a human issued it ahead
+    named: bool = False  # the call presented its token, or waited for it
+    approver: Person | None = None
+    proof: str | None = None
+    note: str | None = None
+
+
+class Facts(Value, frozen=True):
+    """What the database held about the caller at `now`."""
+
+    now: datetime
+    credential: Credential
+    agent: Agent
+    delegator: Person | None
+    session: Session | None = None  # the one named, if it is this agent's; else the credential's newest
+    declarations: tuple[Declaration, ...] = ()
+    approvals: tuple[Approval, ...] = ()
+    open_approvals: int = 0
+    redirected: bool = False  # the gateway itself lately passed this agent a redirect to the call's path
+
+
+class Decision(Value, frozen=True):
+    verdict: Verdict
+    reason: Reason
+    checks: dict[str, str]  # each check that ran: "passed", or the reason why not
+    detail: str = ""
+    approval: Approval | None = None  # the one that this decision spends, waits for or was denied by
+    human_present: bool = False
+
+
+class DecisionRecord(Value, frozen=True):
+    call: Call
+    facts: Facts
+    decision: Decision
+
+
+class OutcomeState(StrEnum):
+    COMPLETE = "complete"
+    CUT_SHORT = "cut_short"
+    UNKNOWN = "unknown"
+    NOT_FORWARDED = "not_forwarded"
+
+
+class Outcome(Value, frozen=True):
+    """What became of an allowed call."""
+
+    state: OutcomeState
+    status: int | None = None
+    seconds: float | None = None
+    cause: str | None = None
+    body_sha256: str | None = None  # of a request body that was streamed, and so is outside the digest
+
+
+def upstream_of(tool_name: str) -> str:
+    return tool_name.partition("_")[0]

@@ -1,0 +1,42 @@
+"""The log: one JSON object a line, so that no value can forge a line or a field."""
+
+import json
+import logging
+import traceback
+from datetime import UTC, datetime
+
+_logger = logging.getLogger("remit")
+
+
+def info(event: str, **fields: object) -> None:
+    _logger.info(event, extra={"fields": fields})
+
+
+def warning(event: str, **fields: object) -> None:
+    _logger.warning(event, extra={"fields": fields})
+
+
+def exception(event: str, **fields: object) -> None:
+    _logger.exception(event, extra={"fields": fields})
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, object] = {
+            "at": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "event": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info and (error := record.exc_info[1]):
+            # Never the exception's text: aiohttp's quote the header that they choked on.
+            line["exception"] = type(error).__name__
+            line["trace"] = [f"{f.filename}:{f.lineno}" for f in traceback.extract_tb(error.__traceback__)]
+        return json.dumps(line, default=str)
+
+
+def to_standard_error(level: int = logging.INFO) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    _logger.setLevel(level)
