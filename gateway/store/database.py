@@ -1,0 +1,126 @@
+"""Connections as the weak role, each under a deadline and within one organization."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeAlias
+from uuid import UUID
+
+import asyncpg
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+else:
+    Connection = asyncpg.pool.PoolConnectionProxy
+
+DEADLINE_SECONDS = 5.0
+
+OUTAGES = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InvalidTransactionStateError,
+    asyncpg.LockNotAvailableError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.TransactionRollbackError,
+)
+
+
+class Unavailable(Exception):
+    """The database did not answer, or could not. A write may or may not have been committed."""
+
+
+class DatabaseProblem(Exception):
+    """Something that the host's operator must mend. The text says what, and holds no secret."""
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    dsn: str = field(repr=False)
+    database: str | None = None
+    user: str | None = None
+    password: str | None = field(default=None, repr=False)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"dsn": self.dsn, "database": self.database, "user": self.user, "password": self.password}
+
+
+class Database:
+    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", share: int) -> None:
+        self._pool = pool
+        self._shares: defaultdict[UUID | None, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(share))
+
+    @asynccontextmanager
+    async def connection(self, organization: UUID | None = None) -> AsyncIterator[Connection]:
+        """In autocommit, counted against the organization's share of the pool. Raises Unavailable."""
+        share = self._shares[organization]
+        try:
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                await share.acquire()
+            try:
+                connection = await self._pool.acquire(timeout=DEADLINE_SECONDS)
+                # Against a frozen server a cancelled query waits for ever; only closing the socket ends it.
+                timer = asyncio.get_running_loop().call_later(DEADLINE_SECONDS, _terminate, connection)
+                try:
+                    yield connection
+                finally:
+                    await self._pool.release(connection)
+                    timer.cancel()
+            finally:
+                share.release()
+        except OUTAGES as error:
+            raise Unavailable(type(error).__name__) from error
+
+    @asynccontextmanager
+    async def transaction(self, organization: UUID) -> AsyncIterator[Connection]:
+        """Sees and changes only this organization's rows."""
+        async with self.connection(organization) as tx, tx.transaction():
+            await tx.execute("SELECT set_config('remit.organization', $1, true)", str(organization))
+            yield tx
+
+    async def is_up(self) -> bool:
+        with suppress(Unavailable):
+            async with self.connection() as connection:
+                return bool(await connection.fetchval("SELECT NOT pg_is_in_recovery()"))
+        return False
+
+
+@asynccontextmanager
+async def open_database(login: Login, *, size: int, share: int) -> AsyncIterator[Database]:
+    pool = await asyncpg.create_pool(
+        **login.arguments, min_size=0, max_size=size, timeout=DEADLINE_SECONDS, reset=_leave_as_is
+    )
+    try:
+        yield Database(pool, share)
+    finally:
+        pool.terminate()
+
+
+async def lock(tx: Connection, *, alone: bool) -> None:
+    """Comes before any row lock, and before any trail record."""
+    await tx.execute("SELECT lock_organization($1)", alone)
+
+
+async def try_lock_alone(tx: Connection) -> bool:
+    """Gives up after a second, and leaves the transaction usable."""
+    try:
+        async with tx.transaction():
+            await tx.execute("SET LOCAL lock_timeout = '1s'; SELECT lock_organization(true)")
+    except asyncpg.LockNotAvailableError:
+        return False
+    return True
+
+
+async def _leave_as_is(connection: object) -> None:
+    """Spares a round trip. Nothing here sets anything that outlasts a transaction."""
+
+
+def _terminate(connection: Connection) -> None:
+    with suppress(asyncpg.InterfaceError):
+        connection.terminate()

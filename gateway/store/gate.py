@@ -1,0 +1,149 @@
+"""The gate's statements. The tuples here mirror the composite types of the gate's migration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+from uuid import UUID
+
+import msgspec
+
+from gateway.core.model import DecisionRecord, Facts, Outcome
+from gateway.core.tokens import Token
+from gateway.store.database import Connection, Database
+
+Action = Literal["quarantine", "revoke", "spend", "ask"]
+
+_REDIRECT_MEMORY = timedelta(minutes=10)
+
+_decode_facts = msgspec.json.Decoder(Facts).decode
+_encode = msgspec.json.Encoder().encode
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Someone who showed a genuine secret. Whether it is still alive is for `decide` to say."""
+
+    secret_hash: bytes = field(repr=False)
+    organization_id: UUID
+    organization: str
+    agent_id: UUID
+    credential_id: UUID
+
+
+class ApprovalQuery(NamedTuple):
+    tool: str
+    resource: str
+    digest: str | None
+    token_hash: bytes | None
+    awaited: str | None
+
+
+class FactsQuery(NamedTuple):
+    credential: UUID
+    secret_hash: bytes
+    session: str | None = None
+    tools_named_like: str | None = None  # whose declarations to read, unless `tool` is declared
+    tool: str | None = None
+    path: str | None = None
+    approvals: ApprovalQuery | None = None
+
+
+class Reading(NamedTuple):
+    facts: Facts
+    stamp: str
+    approvals_stamp: str | None
+    decision_id: str
+
+
+class Premise(NamedTuple):
+    agent_id: UUID
+    credential: UUID
+    session: str | None
+    stamp: str
+    until: datetime | None
+
+
+class Consequence(NamedTuple):
+    action: Action
+    agent_id: UUID
+    decision_id: str
+    approvals: ApprovalQuery | None = None
+    approvals_stamp: str | None = None
+    approval_id: str | None = None
+    permission: str | None = None
+    purpose: str | None = None
+    expires_at: datetime | None = None
+    most_open: int | None = None
+
+
+class Entry(NamedTuple):
+    id: str
+    at: datetime
+    agent_id: UUID
+    kind: str
+    tool: str | None
+    verdict: str | None
+    reason: str | None
+    detail: str
+
+
+def decision_entry(decision_id: str, agent_id: UUID, record: DecisionRecord) -> Entry:
+    tool, decision = record.call.tool, record.decision
+    return Entry(
+        decision_id,
+        record.facts.now,
+        agent_id,
+        "decision",
+        tool.name if tool else None,
+        decision.verdict,
+        decision.reason,
+        _encode(record).decode(),
+    )
+
+
+def outcome_entry(decision_id: str, agent_id: UUID, decided_at: datetime, outcome: Outcome) -> Entry:
+    next_id = f"{decision_id[:-1]}{int(decision_id[-1], 16) | 1:x}"
+    at = decided_at + timedelta(seconds=outcome.seconds or 0)
+    return Entry(next_id, at, agent_id, "outcome", None, None, None, _encode(outcome).decode())
+
+
+async def find_callers(database: Database, shown: Sequence[Token]) -> dict[bytes, Caller]:
+    """By the secret's hash."""
+    async with database.connection() as connection:
+        query = "SELECT * FROM find_credentials($1, $2)"
+        found = await connection.fetch(query, [token.prefix for token in shown], [token.hash for token in shown])
+    return {row["hash"]: Caller(*row) for row in found}
+
+
+async def read(connection: Connection, organization: UUID, queries: Sequence[FactsQuery]) -> list[Reading]:
+    """One reading for each query, in order, each with a new id for the decision that it will lead to."""
+    found = await connection.fetch("SELECT * FROM gate_read($1, $2)", organization, queries)
+    if len(found) != len(queries):
+        raise LookupError("a credential has vanished from the database")
+    return [
+        Reading(_decode_facts(facts), stamp, approvals_stamp, f"{batch_id[:-4]}{2 * position:04x}")
+        for position, (facts, stamp, approvals_stamp, batch_id) in enumerate(found)
+    ]
+
+
+async def write(
+    connection: Connection,
+    organization: UUID,
+    premises: Sequence[Premise] = (),
+    decisions: Sequence[Entry] = (),
+    consequences: Sequence[Consequence] = (),
+    late: Sequence[Entry] = (),
+) -> set[str]:
+    """Commits durably, and returns the agents whose decisions were left out because their facts changed."""
+    query = "SELECT gate_write($1, $2, $3, $4, $5)"
+    return set(await connection.fetchval(query, organization, premises, decisions, consequences, late))
+
+
+async def remember_redirect(tx: Connection, agent_id: UUID, path: str) -> None:
+    query = """
+        INSERT INTO redirects (workload_id, target_hash, expires_at)
+        VALUES ($1, sha256(convert_to($2, 'UTF8')), now() + $3)
+        ON CONFLICT (workload_id, target_hash, organization_id) DO UPDATE SET expires_at = excluded.expires_at
+    """
+    await tx.execute(query, agent_id, path, _REDIRECT_MEMORY)

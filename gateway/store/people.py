@@ -1,0 +1,82 @@
+"""People. A password's hash is in no row that leaves here but by `password_hash`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from gateway.core import model
+from gateway.store import rows
+from gateway.store.database import Connection
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    id: UUID
+    email: str
+    role: str
+    permissions: list[str]
+    has_password: bool
+    created_at: datetime
+    offboarded_at: datetime | None
+
+    def as_fact(self) -> model.Person:
+        return model.Person(
+            str(self.id), self.email, self.role, tuple(self.permissions), self.offboarded_at is not None
+        )
+
+
+_SELECT = """
+    SELECT it.id, it.email, it.role, r.permissions, it.password_hash IS NOT NULL AS has_password,
+           it.created_at, it.offboarded_at
+    FROM people it JOIN roles r ON r.name = it.role
+"""
+
+
+async def create(tx: Connection, email: str, role: str, password_hash: str | None) -> User:
+    query = "INSERT INTO people (email, role, password_hash) VALUES ($1, $2, $3) RETURNING id"
+    return await get(tx, await tx.fetchval(query, email, role, password_hash))
+
+
+async def get(tx: Connection, person_id: UUID) -> User:
+    return await rows.one(tx, User, f"{_SELECT} WHERE it.id = $1", person_id)
+
+
+async def find(tx: Connection, person_id: UUID) -> User | None:
+    return await rows.find(tx, User, f"{_SELECT} WHERE it.id = $1", person_id)
+
+
+async def find_by_email(tx: Connection, email: str) -> User | None:
+    return await rows.find(tx, User, f"{_SELECT} WHERE it.email = $1 AND it.offboarded_at IS NULL", email)
+
+
+async def page(tx: Connection, window: rows.Window, email: str | None) -> rows.Page[User]:
+    return await rows.page(tx, User, _SELECT, window, {"it.email = ?": email})
+
+
+async def update(tx: Connection, person_id: UUID, email: str, role: str) -> User:
+    await tx.execute("UPDATE people SET email = $2, role = $3 WHERE id = $1", person_id, email, role)
+    return await get(tx, person_id)
+
+
+async def password_hash(tx: Connection, person_id: UUID) -> str | None:
+    found: str | None = await tx.fetchval("SELECT password_hash FROM people WHERE id = $1", person_id)
+    return found
+
+
+async def set_password_hash(tx: Connection, person_id: UUID, new_hash: str | None) -> None:
+    await tx.execute("UPDATE people SET password_hash = $2 WHERE id = $1", person_id, new_hash)
+
+
+async def offboard(tx: Connection, person_id: UUID) -> None:
+    query = "UPDATE people SET offboarded_at = now(), password_hash = NULL WHERE id = $1 AND offboarded_at IS NULL"
+    await tx.execute(query, person_id)
+
+
+async def has_admin(tx: Connection) -> bool:
+    """Someone who holds every permission and can prove presence. Their row stays locked."""
+    query = """
+        SELECT true FROM people p JOIN roles r ON r.name = p.role
+        WHERE '*' = ANY (r.permissions) AND p.offboarded_at IS NULL AND p.password_hash IS NOT NULL
+        LIMIT 1 FOR SHARE
+    """
+    return bool(await tx.fetchval(query))

@@ -1,0 +1,141 @@
+"""Records of what humans did, and reading the trail. Decisions are written in `gate.py`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+from gateway.core.model import DecisionRecord, Outcome, OutcomeState
+from gateway.core.reasons import Verdict
+from gateway.core.text import storable_tree
+from gateway.store import rows
+from gateway.store.database import Connection
+
+
+class Author(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Who did a thing: a person, an agent with its credential, or whoever runs `remit` on the host."""
+
+    kind: str
+    id: UUID | None = None
+    name: str | None = None
+    role: str | None = None
+    permissions: list[str] | None = None
+    key_prefix: str | None = None
+    proof: str | None = None
+    source: str | None = None
+
+
+HOST = Author("host")
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    id: UUID
+    at: datetime
+    action: str
+    agent_id: UUID | None
+    detail: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class CallOutcome:
+    state: OutcomeState
+    status: int | None
+    seconds: float | None
+    cause: str | None
+    body_sha256: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    id: UUID
+    at: datetime
+    agent_id: UUID
+    agent_key: str
+    tool: str | None
+    resource: str
+    verdict: Verdict
+    reason: str
+    detail: str
+    checks: dict[str, str]
+    human_present: bool
+    approval_id: str | None
+    outcome: CallOutcome | None
+    # All that the decision was made from, as it was written.
+    call: Any
+    facts: Any
+
+
+@dataclass(frozen=True, slots=True)
+class DecisionFilter:
+    agent_id: UUID | None = None
+    delegator_id: UUID | None = None
+    tool: str | None = None
+    verdict: Verdict | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+async def record_event(tx: Connection, action: str, by: Author, agent_id: UUID | None, **detail: object) -> UUID:
+    query = """
+        INSERT INTO trail (id, at, kind, reason, agent_id, detail)
+        SELECT new_id(at), at, 'event', $1, $2, $3 FROM clock_timestamp() at RETURNING id
+    """
+    written = msgspec.json.encode(storable_tree(msgspec.to_builtins({"by": by, **detail}, enc_hook=str)))
+    created: UUID = await tx.fetchval(query, action, agent_id, written.decode())
+    return created
+
+
+async def events(tx: Connection, window: rows.Window, agent_id: UUID | None) -> rows.Page[Event]:
+    def event(detail: str, **columns: Any) -> Event:
+        return Event(detail=msgspec.json.decode(detail), **columns)
+
+    select = "SELECT id, at, reason AS action, agent_id, detail FROM (SELECT * FROM trail WHERE kind = 'event') it"
+    return await rows.page(tx, event, select, window, {"agent_id = ?": agent_id})
+
+
+_SELECT_DECISIONS = """
+    SELECT id, at, agent_id, tool, detail, (SELECT detail FROM trail WHERE id = outcome_id(it.id)) AS outcome
+    FROM (SELECT * FROM trail WHERE kind = 'decision') it
+"""
+
+
+async def find_decision(tx: Connection, decision_id: UUID) -> Decision | None:
+    return await rows.find(tx, _decision, f"{_SELECT_DECISIONS} WHERE id = $1", decision_id)
+
+
+async def decisions(tx: Connection, window: rows.Window, only: DecisionFilter) -> rows.Page[Decision]:
+    # Spelled so that the index of refusals, which are few, serves any verdict but allow.
+    by_verdict = "verdict = ?" if only.verdict is Verdict.ALLOW else "verdict = ? AND verdict <> 'allow'"
+    filters = {
+        "agent_id = ?": only.agent_id,
+        "agent_id IN (SELECT id FROM workloads WHERE delegator_id = ?)": only.delegator_id,
+        "tool = ?": only.tool,
+        by_verdict: only.verdict,
+        "at >= ? AND id >= first_id(?)": only.since,
+        "at <= ? AND id < first_id(?::timestamptz + interval '1 ms')": only.until,
+    }
+    return await rows.page(tx, _decision, _SELECT_DECISIONS, window, filters)
+
+
+def _decision(detail: str, outcome: str | None, **columns: Any) -> Decision:
+    record = msgspec.json.decode(detail, type=DecisionRecord)
+    as_written = msgspec.json.decode(detail, type=dict[str, msgspec.Raw])
+    decision = record.decision
+    ending = msgspec.json.decode(outcome, type=Outcome) if outcome else None
+    return Decision(
+        agent_key=record.facts.agent.key,
+        resource=record.call.resource,
+        verdict=decision.verdict,
+        reason=decision.reason,
+        detail=decision.detail,
+        checks=decision.checks,
+        human_present=decision.human_present,
+        approval_id=decision.approval.id if decision.approval else None,
+        outcome=CallOutcome(**msgspec.structs.asdict(ending)) if ending else None,
+        call=as_written["call"],
+        facts=as_written["facts"],
+        **columns,
+    )
