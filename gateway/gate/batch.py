@@ -1,0 +1,120 @@
+"""Decides one organization's calls in the order of their arrival, each in the light of those before it."""
+
+from collections import defaultdict
+from collections.abc import Container
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from gateway.core.decide import decide
+from gateway.core.model import (
+    MAX_OPEN_APPROVALS,
+    Approval,
+    ApprovalStatus,
+    Call,
+    Decision,
+    DecisionRecord,
+    Facts,
+    Surface,
+)
+from gateway.core.reasons import Verdict
+from gateway.gate.ticket import Ruling, Ticket
+from gateway.store.gate import Action, Consequence, Entry, Premise, Reading, decision_entry
+
+
+class Batch:
+    def __init__(self, catalogued: Container[str]) -> None:
+        self.premises: list[Premise] = []
+        self.entries: list[Entry] = []
+        self.consequences: list[Consequence] = []
+        self._catalogued = catalogued
+        # What this batch has done so far, by agent, that the facts read for it do not show.
+        self._stopped: dict[str, Verdict] = {}
+        self._spent: set[str] = set()
+        self._asked: defaultdict[str, list[Approval]] = defaultdict(list)
+
+    def rule(self, ticket: Ticket, reading: Reading) -> Ruling | None:
+        """None if a human must be asked, but has nothing to read yet."""
+        caller, call = ticket.caller, ticket.call
+        if call.involves_approval and not ticket.connected():
+            call = replace(call, hung_up=True)
+        facts = self._up_to_date(reading.facts, call)
+        decision = decide(call, facts)
+
+        if decision.verdict is Verdict.STEP_UP and decision.approval is None:
+            if ticket.unstored_request:
+                return None
+            decision = replace(decision, approval=self._ask(ticket, reading, facts))
+        elif decision.verdict in (Verdict.QUARANTINE, Verdict.REVOKE):
+            self._stop(ticket, reading, decision.verdict)
+        elif decision.human_present and decision.approval:
+            self._spend(ticket, reading, decision.approval)
+
+        # An agent that only asks about itself has called no tool; its refusals are recorded all the same.
+        if call.surface is not Surface.GATEWAY or decision.verdict is not Verdict.ALLOW:
+            until = _good_until(facts, decision)
+            self.premises.append(Premise(caller.agent_id, caller.credential_id, call.session_id, reading.stamp, until))
+            record = DecisionRecord(call, facts, decision)
+            self.entries.append(decision_entry(reading.decision_id, caller.agent_id, record))
+        return Ruling(reading.decision_id, caller, call, facts, decision)
+
+    def _up_to_date(self, facts: Facts, call: Call) -> Facts:
+        if any(declaration.tool not in self._catalogued for declaration in facts.declarations):
+            marked = [replace(d, left_catalogue=d.tool not in self._catalogued) for d in facts.declarations]
+            facts = replace(facts, declarations=tuple(marked))
+        if verdict := self._stopped.get(facts.agent.id):
+            agent = replace(facts.agent, quarantined=True, revoked=verdict is Verdict.REVOKE)
+            facts = replace(facts, agent=agent)
+        if call.involves_approval:
+            asked = self._asked[facts.agent.id]
+            known = [replace(a, status=ApprovalStatus.SPENT) if a.id in self._spent else a for a in facts.approvals]
+            known += [approval for approval in asked if approval.digest == call.digest]
+            facts = replace(facts, approvals=tuple(known), open_approvals=facts.open_approvals + len(asked))
+        return facts
+
+    def _stop(self, ticket: Ticket, reading: Reading, verdict: Verdict) -> None:
+        self._stopped[reading.facts.agent.id] = verdict
+        agent_id, cause = ticket.caller.agent_id, reading.decision_id
+        self.consequences.append(Consequence("revoke" if verdict is Verdict.REVOKE else "quarantine", agent_id, cause))
+
+    def _spend(self, ticket: Ticket, reading: Reading, approval: Approval) -> None:
+        self._spent.add(approval.id)
+        self.consequences.append(_about_approval("spend", ticket, reading, approval))
+
+    def _ask(self, ticket: Ticket, reading: Reading, facts: Facts) -> Approval:
+        call, tool = ticket.call, ticket.call.tool
+        if tool is None or facts.session is None:
+            raise ValueError("only a call to a tool, in a session, can be stepped up")
+        expires_at = facts.now + timedelta(seconds=tool.approval_wait)
+        approval = Approval(
+            reading.decision_id, ApprovalStatus.PENDING, tool.name, call.resource, expires_at, call.digest
+        )
+        asked = self._asked[facts.agent.id]
+        asked.append(approval)
+        self.consequences.append(
+            _about_approval("ask", ticket, reading, approval)._replace(
+                permission=tool.permission,
+                purpose=facts.session.purpose,
+                expires_at=expires_at,
+                most_open=MAX_OPEN_APPROVALS - len(asked),
+            )
+        )
+        return approval
+
+
+def _about_approval(action: Action, ticket: Ticket, reading: Reading, approval: Approval) -> Consequence:
+    return Consequence(
+        action,
+        ticket.caller.agent_id,
+        reading.decision_id,
+        ticket.approval_query(),
+        reading.approvals_stamp,
+        approval.id,
+    )
+
+
+def _good_until(facts: Facts, decision: Decision) -> datetime | None:
+    """An allow must not be committed after what it rests on has expired, however long it waits for the lock."""
+    if decision.verdict is not Verdict.ALLOW or facts.session is None:
+        return None
+    return min(facts.credential.expires_at, facts.session.expires_at)

@@ -1,0 +1,57 @@
+"""Work that arrives together is done together. A lone item does not wait for company."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Generic, TypeVar
+
+from gateway.core.reasons import Reason, Refusal
+
+T = TypeVar("T")
+
+MAX_BATCH = 256
+MAX_QUEUED = 10_000
+
+
+class Batcher(Generic[T]):
+    """Runs `work`, which must not raise, on up to `width` batches at a time."""
+
+    def __init__(self, work: Callable[[list[T]], Awaitable[None]], width: int) -> None:
+        self._work = work
+        self._width = width
+        self._queue: deque[T] = deque()
+        self._runners: set[asyncio.Task[None]] = set()
+
+    def add(self, item: T) -> None:
+        if len(self._queue) >= MAX_QUEUED:
+            raise Refusal(Reason.CANNOT_DECIDE, "Too many calls are waiting.")
+        # If anything is queued, a runner is about to take it or all of them are busy.
+        if not self._queue and len(self._runners) < self._width:
+            self._runners.add(asyncio.create_task(self._run()))
+        self._queue.append(item)
+
+    def take_queued(self) -> list[T]:
+        queued = list(self._queue)
+        self._queue.clear()
+        return queued
+
+    async def idle(self) -> None:
+        while self._runners:
+            await asyncio.wait(self._runners)
+
+    async def _run(self) -> None:
+        try:
+            while self._queue:
+                await self._work([self._queue.popleft() for _ in range(min(len(self._queue), MAX_BATCH))])
+        finally:
+            self._runners.discard(asyncio.current_task())
+
+
+def answer(future: asyncio.Future[T], result: T) -> None:
+    if not future.done():
+        future.set_result(result)
+
+
+def cannot_decide(future: asyncio.Future[T]) -> None:
+    if not future.done():
+        future.set_exception(Refusal(Reason.CANNOT_DECIDE))

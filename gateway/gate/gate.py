@@ -1,0 +1,113 @@
+"""What the agent surfaces call."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from gateway import logs, metrics
+from gateway.catalogue.model import LiveCatalogue
+from gateway.core.model import Outcome, Surface
+from gateway.core.reasons import Reason, Refusal, Verdict
+from gateway.gate.authenticate import Authenticator
+from gateway.gate.forward import Forwarder
+from gateway.gate.lane import Lane
+from gateway.gate.ticket import Ruling, Ticket
+from gateway.gate.watch import Watch
+from gateway.store import stored_requests
+from gateway.store.database import Database, Unavailable
+from gateway.store.gate import Caller
+
+
+class Gate:
+    def __init__(self, database: Database, catalogue: LiveCatalogue) -> None:
+        self.database = database
+        self.catalogue = catalogue
+        self.watch = Watch(database)
+        self.authenticate = Authenticator(database).caller
+        self._forwarder = Forwarder(database, self.watch, self._record_outcome)
+        self.forward = self._forwarder.forward
+        self._lanes: dict[UUID, Lane] = {}
+
+    async def judge(self, ticket: Ticket) -> Ruling:
+        """A committed decision, after holding the call for a human if the ticket asks. Raises Refusal for none."""
+        ruling = await self._commit(ticket)
+        approval = ruling.decision.approval
+        if ticket.hold and ruling.decision.verdict is Verdict.STEP_UP and approval:
+            # After a reload the call may be another tool's, so the hold ends and the agent repeats it.
+            catalogue = self.catalogue.current
+
+            def still_wanted() -> bool:
+                return ticket.connected() and self.catalogue.current is catalogue
+
+            if await self.watch.settled(ticket.caller, approval.id, ticket.hold, still_wanted) and still_wanted():
+                ticket.awaited_approval, ticket.call = approval.id, replace(ticket.call, names_approval=True)
+                ruling = await self._commit(ticket)
+        return ruling
+
+    async def _commit(self, ticket: Ticket) -> Ruling:
+        start = time.monotonic()
+        lane = self._lane(ticket.caller)
+        while (ruling := await lane.submit(ticket)) is None:
+            await self._store_request(ticket)
+        _report(ruling, time.monotonic() - start)
+        return ruling
+
+    async def _store_request(self, ticket: Ticket) -> None:
+        """Outside the batch and its lock, because a body can be large."""
+        caller, request, digest = ticket.caller, ticket.unstored_request, ticket.call.digest
+        if request and digest:
+            try:
+                async with self.database.transaction(caller.organization_id) as tx:
+                    await stored_requests.keep(tx, caller.agent_id, digest, request)
+            except Unavailable:
+                raise Refusal(Reason.CANNOT_DECIDE) from None
+        ticket.unstored_request = None
+
+    def _record_outcome(self, ruling: Ruling, outcome: Outcome) -> None:
+        self._lane(ruling.caller).record_outcome(ruling, outcome)
+
+    def _lane(self, caller: Caller) -> Lane:
+        if (lane := self._lanes.get(caller.organization_id)) is None:
+            lane = Lane(self.database, self.catalogue, caller.organization_id, caller.organization)
+            self._lanes[caller.organization_id] = lane
+        return lane
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator["Gate"]:
+        watching = asyncio.create_task(self.watch.run())
+        try:
+            yield self
+        finally:
+            watching.cancel()
+            await self._forwarder.close()
+            await asyncio.gather(*(lane.close() for lane in self._lanes.values()))
+
+
+def _report(ruling: Ruling, seconds: float) -> None:
+    call, decision = ruling.call, ruling.decision
+    allowed = decision.verdict is Verdict.ALLOW
+    if allowed and call.surface is Surface.GATEWAY:
+        return
+    organization, upstream, tool = (
+        ruling.caller.organization,
+        call.upstream or "",
+        call.tool.name if call.tool else "",
+    )
+    metrics.decisions.labels(organization, upstream, tool, decision.verdict, decision.reason).inc()
+    metrics.gate_seconds.observe(seconds)
+    if not allowed:
+        logs.info(
+            "refusal",
+            decision_id=ruling.id,
+            verdict=decision.verdict,
+            reason=decision.reason,
+            organization=organization,
+            agent=ruling.facts.agent.key,
+            upstream=upstream,
+            tool=tool,
+            source=call.source,
+        )

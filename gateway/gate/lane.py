@@ -1,0 +1,105 @@
+"""One organization's queue. Calls that arrive together share one read of facts and one durable write."""
+
+import asyncio
+from dataclasses import dataclass
+from uuid import UUID
+
+from gateway import logs
+from gateway.catalogue.model import LiveCatalogue
+from gateway.core.model import Decision, DecisionRecord, Outcome, OutcomeState, Surface
+from gateway.core.reasons import Reason, Verdict
+from gateway.gate.batch import Batch
+from gateway.gate.batching import Batcher, answer, cannot_decide
+from gateway.gate.late import LateEntries
+from gateway.gate.ticket import Ruling, Ticket
+from gateway.store import gate as store
+from gateway.store.database import Database, Unavailable
+
+MAX_TRIES = 8
+_BATCHES_AT_ONCE = 2  # one reads while the other waits for the disk
+
+
+@dataclass(slots=True)
+class _Waiting:
+    ticket: Ticket
+    result: asyncio.Future[Ruling | None]
+    ruling: Ruling | None = None
+
+
+class Lane:
+    def __init__(self, database: Database, catalogue: LiveCatalogue, organization_id: UUID, organization: str) -> None:
+        self._database = database
+        self._catalogue = catalogue
+        self._organization_id = organization_id
+        self._organization = organization
+        self._batcher = Batcher(self._run, _BATCHES_AT_ONCE)
+        self._late = LateEntries(database, organization_id)
+
+    def submit(self, ticket: Ticket) -> asyncio.Future[Ruling | None]:
+        """Gives None if the ticket's request must be stored first. Raises Refusal if nothing can be committed."""
+        waiting = _Waiting(ticket, asyncio.get_running_loop().create_future())
+        self._batcher.add(waiting)
+        return waiting.result
+
+    def record_outcome(self, ruling: Ruling, outcome: Outcome) -> None:
+        self._late.add(store.outcome_entry(ruling.id, ruling.caller.agent_id, ruling.facts.now, outcome))
+
+    async def close(self) -> None:
+        await self._batcher.idle()
+        await self._late.close()
+
+    async def _run(self, calls: list[_Waiting]) -> None:
+        try:
+            for _ in range(MAX_TRIES):
+                if not (calls := await self._attempt(calls)):
+                    return
+            logs.warning("facts_kept_changing", organization=self._organization, calls=len(calls))
+        except Unavailable as outage:
+            # Those behind would only wait out the same time limit.
+            calls += self._batcher.take_queued()
+            logs.warning("database_unavailable", cause=str(outage), calls=len(calls))
+        except Exception:
+            logs.exception("batch_failed", organization=self._organization, calls=len(calls))
+        for waiting in calls:
+            cannot_decide(waiting.result)
+
+    async def _attempt(self, calls: list[_Waiting]) -> list[_Waiting]:
+        """Reads, decides and commits. Returns the calls whose facts changed in the meantime."""
+        stale: set[str] = set()
+        async with self._database.connection(self._organization_id) as connection:
+            readings = await store.read(connection, self._organization_id, [w.ticket.facts_query() for w in calls])
+            batch = Batch(self._catalogue.current.tools(self._organization))
+            for waiting, reading in zip(calls, readings, strict=True):
+                waiting.ruling = batch.rule(waiting.ticket, reading)
+            if batch.entries:
+                try:
+                    with self._late.taken() as late:
+                        stale = await store.write(
+                            connection, self._organization_id, batch.premises, batch.entries, batch.consequences, late
+                        )
+                except Exception:
+                    self._settle([waiting.ruling for waiting in calls if waiting.ruling])
+                    raise
+
+        again = []
+        for waiting, reading in zip(calls, readings, strict=True):
+            if reading.facts.agent.id in stale:
+                again.append(waiting)
+            else:
+                answer(waiting.result, waiting.ruling)
+        return again
+
+    def _settle(self, unsure: list[Ruling]) -> None:
+        """After a write that may or may not have been committed: either way, nothing was forwarded.
+
+        A refusal goes in under each decision's own id. If the decision is there after all, it stays.
+        """
+        for ruling in unsure:
+            allowed = ruling.decision.verdict is Verdict.ALLOW
+            if allowed and ruling.call.surface is Surface.GATEWAY:
+                continue
+            refusal = Decision(Verdict.DENY, Reason.CANNOT_DECIDE, ruling.decision.checks)
+            record = DecisionRecord(ruling.call, ruling.facts, refusal)
+            self._late.add(store.decision_entry(ruling.id, ruling.caller.agent_id, record))
+            if allowed:
+                self.record_outcome(ruling, Outcome(OutcomeState.NOT_FORWARDED, cause=Reason.CANNOT_DECIDE))

@@ -1,0 +1,75 @@
+"""Trail entries that no caller waits for, such as outcomes. They ride with the next batch, or follow soon."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from uuid import UUID
+
+from gateway import logs
+from gateway.store import gate as store
+from gateway.store.database import Database, Unavailable
+
+MAX_KEPT = 100_000
+_MOST_AT_ONCE = 2000
+_DELAY_SECONDS = 0.05
+_RETRY_SECONDS = 0.5
+
+
+class LateEntries:
+    def __init__(self, database: Database, organization_id: UUID) -> None:
+        self._database = database
+        self._organization_id = organization_id
+        self._entries: deque[store.Entry] = deque()
+        self._flusher: asyncio.Task[None] | None = None
+
+    def add(self, entry: store.Entry) -> None:
+        if len(self._entries) >= MAX_KEPT:
+            logs.warning("trail_entry_lost", id=entry.id, kind=entry.kind)
+            return
+        self._entries.append(entry)
+        self._flush_soon()
+
+    @contextmanager
+    def taken(self) -> Iterator[list[store.Entry]]:
+        """The entries to write now. They are put back if the write fails; sending one twice does no harm."""
+        entries = [self._entries.popleft() for _ in range(min(len(self._entries), _MOST_AT_ONCE))]
+        try:
+            yield entries
+        except BaseException:
+            self._entries.extend(entries)
+            self._flush_soon()
+            raise
+
+    async def close(self) -> None:
+        if self._flusher:
+            self._flusher.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._flusher
+        while self._entries and await self._flush():
+            pass
+        for entry in self._entries:
+            logs.warning("trail_entry_lost", id=entry.id, kind=entry.kind)
+
+    def _flush_soon(self) -> None:
+        if self._flusher is None:
+            self._flusher = asyncio.create_task(self._keep_flushing())
+
+    async def _keep_flushing(self) -> None:
+        while self._entries:
+            await asyncio.sleep(_DELAY_SECONDS)
+            if self._entries and not await self._flush():
+                await asyncio.sleep(_RETRY_SECONDS)
+        self._flusher = None
+
+    async def _flush(self) -> bool:
+        try:
+            async with self._database.connection(self._organization_id) as connection:
+                with self.taken() as entries:
+                    await store.write(connection, self._organization_id, late=entries)
+        except Unavailable:
+            return False
+        except Exception:
+            logs.exception("late_entries_failed")
+            return False
+        return True

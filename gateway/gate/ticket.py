@@ -1,0 +1,54 @@
+"""A call on its way through the gate, and what comes out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from gateway.core.model import Call, Decision, Facts, Surface
+from gateway.store.gate import ApprovalQuery, Caller, FactsQuery
+from gateway.store.stored_requests import StoredRequest
+
+
+@dataclass(slots=True)
+class Ticket:
+    caller: Caller
+    call: Call
+    connected: Callable[[], bool]
+    # What a human would read. It is set to None once stored, and always before a human is asked.
+    unstored_request: StoredRequest | None = field(default=None, repr=False)
+    approval_token_hash: bytes | None = field(default=None, repr=False)
+    awaited_approval: str | None = None
+    hold: float = 0
+
+    def facts_query(self) -> FactsQuery:
+        caller, call = self.caller, self.call
+        if call.upstream is None:
+            every_tool = "" if call.surface is Surface.GATEWAY else None
+            return FactsQuery(caller.credential_id, caller.secret_hash, call.session_id, every_tool)
+        return FactsQuery(
+            caller.credential_id,
+            caller.secret_hash,
+            call.session_id,
+            f"{call.upstream}_",
+            call.tool.name if call.tool else None,
+            f"/{call.upstream}{call.path}",
+            self.approval_query(),
+        )
+
+    def approval_query(self) -> ApprovalQuery | None:
+        call = self.call
+        if not (call.tool and call.involves_approval):
+            return None
+        return ApprovalQuery(
+            call.tool.name, call.resource, call.digest, self.approval_token_hash, self.awaited_approval
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """A decision that is committed. Only a lane makes one."""
+
+    id: str
+    caller: Caller
+    call: Call
+    facts: Facts
+    decision: Decision

@@ -1,0 +1,135 @@
+"""Keeps an eye on what outlasts a decision: open streams, and callers who wait for a human.
+
+It asks the database five times a second, in one go for each organization. So no waiter holds a connection,
+and there is no notification that could be missed.
+"""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from gateway import logs
+from gateway.core.decide import identity
+from gateway.core.model import ApprovalStatus, Call
+from gateway.gate.batching import answer
+from gateway.store import approvals
+from gateway.store import gate as store
+from gateway.store.database import Database, Unavailable
+from gateway.store.gate import Caller
+
+TICK_SECONDS = 0.2
+# How long a stream may run on while the database cannot say whether its agent is still alive.
+UNCONFIRMED_SECONDS = 5.0
+
+TIMED_OUT = "timed_out"
+HUNG_UP = "caller_hung_up"
+
+
+@dataclass(slots=True, eq=False)
+class Exchange:
+    """A call that is being forwarded."""
+
+    caller: Caller
+    call: Call
+    connected: Callable[[], bool]
+    patience: float
+    switch: asyncio.Timeout
+    confirmed_at: float
+    active_at: float
+    write_sent: bool = False
+    answered: bool = False
+    cut_because: str | None = None
+
+    def cut(self, cause: str) -> None:
+        if self.cut_because is None:
+            self.cut_because = cause
+            self.switch.reschedule(0)
+
+
+@dataclass(slots=True, eq=False)
+class _Waiter:
+    organization_id: UUID
+    approval_id: str
+    still_wanted: Callable[[], bool]
+    settled: asyncio.Future[bool] = field(default_factory=asyncio.Future)
+
+
+class Watch:
+    def __init__(self, database: Database) -> None:
+        self.exchanges: set[Exchange] = set()
+        self._database = database
+        self._waiters: set[_Waiter] = set()
+        self._polls: dict[UUID, asyncio.Task[None]] = {}
+        self._draining = False
+
+    async def settled(self, caller: Caller, approval_id: str, seconds: float, still_wanted: Callable[[], bool]) -> bool:
+        """Waits, and says whether the approval has ceased to be pending."""
+        waiter = _Waiter(caller.organization_id, approval_id, still_wanted)
+        self._waiters.add(waiter)
+        try:
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(waiter.settled, seconds)
+            return False
+        finally:
+            self._waiters.discard(waiter)
+
+    def release_waiters(self) -> None:
+        self._draining = True
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            self._tick(time.monotonic())
+
+    def _tick(self, now: float) -> None:
+        streams: defaultdict[UUID, list[Exchange]] = defaultdict(list)
+        for exchange in self.exchanges:
+            if now - exchange.active_at > exchange.patience:
+                exchange.cut(TIMED_OUT)
+            elif exchange.write_sent and not exchange.answered:
+                # Cutting it would not undo it, and the trail would never learn what happened.
+                exchange.confirmed_at = now
+            elif not exchange.connected():
+                exchange.cut(HUNG_UP)
+            elif now - exchange.confirmed_at > UNCONFIRMED_SECONDS:
+                exchange.cut("authority_unconfirmed")
+            elif now - exchange.confirmed_at > TICK_SECONDS:
+                streams[exchange.caller.organization_id].append(exchange)
+
+        waiters: defaultdict[UUID, list[_Waiter]] = defaultdict(list)
+        for waiter in self._waiters:
+            if self._draining or not waiter.still_wanted():
+                answer(waiter.settled, False)
+            else:
+                waiters[waiter.organization_id].append(waiter)
+
+        for organization in (streams.keys() | waiters.keys()) - self._polls.keys():
+            poll = self._poll(organization, streams[organization], waiters[organization], now)
+            self._polls[organization] = asyncio.create_task(poll)
+
+    async def _poll(self, organization: UUID, streams: list[Exchange], waiters: list[_Waiter], now: float) -> None:
+        callers = list({exchange.caller for exchange in streams})
+        try:
+            async with self._database.transaction(organization) as tx:
+                queries = [store.FactsQuery(caller.credential_id, caller.secret_hash) for caller in callers]
+                readings = dict(zip(callers, await store.read(tx, organization, queries), strict=True))
+                statuses = await approvals.statuses(tx, {waiter.approval_id for waiter in waiters})
+        except Unavailable:
+            return
+        except Exception:
+            logs.exception("watch_failed")
+            return
+        finally:
+            del self._polls[organization]
+
+        for exchange in self.exchanges.intersection(streams):
+            if finding := identity(exchange.call, readings[exchange.caller].facts):
+                exchange.cut(finding.reason)
+            exchange.confirmed_at = now
+        for waiter in waiters:
+            if statuses.get(waiter.approval_id) is not ApprovalStatus.PENDING:
+                answer(waiter.settled, True)

@@ -1,0 +1,1 @@
+"""The agents' HTTP surface. It only parses and renders."""

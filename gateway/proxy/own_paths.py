@@ -1,0 +1,164 @@
+"""The paths under `/_remit/`, where an agent asks about itself."""
+
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated
+from uuid import UUID
+
+import msgspec
+from aiohttp import web
+from msgspec.structs import replace
+
+from gateway.core.http.json_body import read_json
+from gateway.core.model import MAX_PURPOSE_LENGTH, MAX_SESSION_LIFE, ApprovalStatus, Effect, Surface
+from gateway.core.reasons import Reason, Refusal, Verdict
+from gateway.core.text import storable
+from gateway.gate import self_service
+from gateway.gate.gate import Gate
+from gateway.gate.ticket import Ruling, Ticket
+from gateway.proxy import refusals, uploads
+from gateway.proxy.incoming import Incoming, seconds_to_wait
+from gateway.store.gate import Caller
+
+NAME = "_remit"
+
+_MAX_BODY = 65536
+_ID = "([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
+_WHAT_NEXT = {
+    ApprovalStatus.PENDING: "Nobody has answered yet, and the call has not run. Ask again to go on waiting.",
+    ApprovalStatus.APPROVED: "Approved. The call has not run: repeat it now, unchanged.",
+    ApprovalStatus.SPENT: "The approval has been used. Repeating the call would ask for a new one.",
+    ApprovalStatus.DENIED: "A human denied the call, and it did not run. Do not repeat it.",
+    ApprovalStatus.EXPIRED: "The request expired, and the call did not run. Repeating it would ask again.",
+    ApprovalStatus.VOID: "The request was cancelled when the agent was stopped. The call did not run.",
+}
+
+
+class _NewSession(msgspec.Struct, forbid_unknown_fields=True):
+    purpose: Annotated[str, msgspec.Meta(pattern=r"\S", max_length=MAX_PURPOSE_LENGTH)]
+    ttl_seconds: Annotated[int, msgspec.Meta(ge=1, le=int(MAX_SESSION_LIFE.total_seconds()))] | None = None
+
+
+# Reading comes before the gate, so that a malformed request is recorded; acting comes after it.
+Action = Callable[[Gate, Ruling], Awaitable[web.Response]]
+Reader = Callable[..., Awaitable[Action]]
+
+
+@dataclass(frozen=True, slots=True)
+class OwnPath:
+    read: Reader
+    ids: list[UUID]
+
+
+def find(incoming: Incoming) -> OwnPath | None:
+    asked = f"{incoming.request.method} {incoming.target.partition('?')[0].removesuffix('/')}"
+    for pattern, reader in _PATHS:
+        if found := pattern.fullmatch(asked):
+            return OwnPath(reader, [UUID(text) for text in found.groups()])
+    return None
+
+
+async def handle(gate: Gate, incoming: Incoming, caller: Caller, path: OwnPath) -> web.Response:
+    action = None
+    try:
+        if incoming.flaw:
+            raise incoming.flaw
+        call = replace(incoming.bare_call(Surface.GATEWAY), session_id=incoming.session_id())
+        action = await path.read(incoming, *path.ids)
+    except Refusal as flaw:
+        call = incoming.bare_call(Surface.GATEWAY, flaw=flaw)
+    ruling = await gate.judge(Ticket(caller, call, incoming.connected))
+    if ruling.decision.verdict is not Verdict.ALLOW or action is None:
+        return refusals.of_ruling(ruling, incoming.site)
+    return await action(gate, ruling)
+
+
+async def _whoami(incoming: Incoming) -> Action:
+    async def act(gate: Gate, ruling: Ruling) -> web.Response:
+        facts = ruling.facts
+        tools = [
+            {
+                "name": tool.name,
+                "description": gate.catalogue.current.description(tool),
+                "routes": [route.replace(" /", f" /{tool.name.partition('_')[0]}/", 1) for route in tool.routes],
+                "effect": tool.effect,
+                "needs_approval": tool.effect is Effect.IRREVERSIBLE,
+            }
+            for tool in self_service.callable_tools(gate, ruling)
+        ]
+        who = {
+            "agent_id": facts.agent.id,
+            "agent_key": facts.agent.key,
+            "organization": ruling.caller.organization,
+            "delegator": facts.delegator and facts.delegator.email,
+            "credential": msgspec.structs.asdict(facts.credential),
+            "session": facts.session and msgspec.structs.asdict(facts.session),
+        }
+        return _json({**who, "tools": tools})
+
+    return act
+
+
+async def _open_session(incoming: Incoming) -> Action:
+    with ExitStack() as spool:
+        body, _ = read_json((await uploads.read_whole(incoming.request, _MAX_BODY, spool))[:] or b"{}")
+    if isinstance(body, dict) and isinstance(body.get("purpose"), str):
+        body["purpose"] = storable(body["purpose"])
+    try:
+        wanted = msgspec.convert(body, _NewSession)
+    except (msgspec.ValidationError, UnicodeError):
+        raise Refusal(
+            Reason.MALFORMED_REQUEST,
+            f'Send {{"purpose": "up to {MAX_PURPOSE_LENGTH} characters"}}, and if you like "ttl_seconds", '
+            f"up to {MAX_SESSION_LIFE.total_seconds():.0f}.",
+        ) from None
+
+    async def act(gate: Gate, ruling: Ruling) -> web.Response:
+        life = timedelta(seconds=wanted.ttl_seconds) if wanted.ttl_seconds else None
+        return _json(await self_service.open_session(gate, ruling, wanted.purpose, life), status=201)
+
+    return act
+
+
+async def _end_session(incoming: Incoming, session_id: UUID) -> Action:
+    async def act(gate: Gate, ruling: Ruling) -> web.Response:
+        return _json(await self_service.end_session(gate, ruling, session_id))
+
+    return act
+
+
+async def _approval(incoming: Incoming, approval_id: UUID) -> Action:
+    seconds = seconds_to_wait(incoming.request.query.get("wait", "0"), "wait")
+
+    async def act(gate: Gate, ruling: Ruling) -> web.Response:
+        approval = await self_service.await_approval(gate, ruling, approval_id, seconds, incoming.connected)
+        return _json(
+            {
+                "id": approval.id,
+                "status": approval.status,
+                "message": _WHAT_NEXT[approval.status],
+                "note": approval.note,
+                "url": incoming.site.approval_url(approval.id),
+                "expires_at": approval.expires_at,
+            }
+        )
+
+    return act
+
+
+def _json(value: object, status: int = 200) -> web.Response:
+    body = msgspec.json.encode(value)
+    return web.Response(
+        status=status, body=body, content_type="application/json", headers={"Cache-Control": "no-store"}
+    )
+
+
+_PATHS: list[tuple[re.Pattern[str], Reader]] = [
+    (re.compile("GET /whoami"), _whoami),
+    (re.compile("POST /sessions"), _open_session),
+    (re.compile(f"DELETE /sessions/{_ID}"), _end_session),
+    (re.compile(f"GET /approvals/{_ID}"), _approval),
+]

@@ -1,0 +1,77 @@
+"""A call's stages, in order: authenticate, read, judge, forward."""
+
+from contextlib import ExitStack
+from functools import partial
+
+from aiohttp import web
+
+from gateway import logs, metrics
+from gateway.core.http.credentials import shown_secrets
+from gateway.core.http.headers import CREDENTIAL_HEADERS
+from gateway.core.reasons import Reason, Refusal, Verdict, ambiguous
+from gateway.gate.forward import CutShort, Outbound
+from gateway.gate.gate import Gate
+from gateway.gate.ticket import Ruling
+from gateway.proxy import own_paths, refusals, relay
+from gateway.proxy.incoming import Incoming, Site
+from gateway.proxy.reading import read_call
+from gateway.store.database import Unavailable
+from gateway.store.gate import Caller
+
+_MOST_SECRETS_TRIED = 4
+
+
+class Proxy:
+    def __init__(self, gate: Gate, site: Site) -> None:
+        self._gate = gate
+        self._site = site
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        incoming = Incoming(request, self._site)
+        try:
+            caller = await self._authenticate(incoming)
+            if incoming.name == own_paths.NAME and (own := own_paths.find(incoming)):
+                return await own_paths.handle(self._gate, incoming, caller, own)
+            with ExitStack() as spool:
+                ticket, outbound = await read_call(incoming, caller, self._gate.catalogue.current, spool)
+                ruling = await self._gate.judge(ticket)
+                if ruling.decision.verdict is not Verdict.ALLOW or outbound is None:
+                    return refusals.of_ruling(ruling, self._site)
+                return await self._forward(ruling, outbound, request)
+        except Unavailable:
+            return _undecided(Refusal(Reason.CANNOT_DECIDE), incoming)
+        except Refusal as refusal:
+            return _undecided(refusal, incoming)
+
+    async def _authenticate(self, incoming: Incoming) -> Caller:
+        """Anyone without a genuine secret gets the same answer, whatever else is wrong."""
+        headers = incoming.request.headers
+        others = [value for name in CREDENTIAL_HEADERS[1:] for value in headers.getall(name, ())]
+        upstream = self._gate.catalogue.current.upstreams.get(incoming.name)
+        if upstream and upstream.credential_header and upstream.credential_header.lower() != "authorization":
+            others += headers.getall(upstream.credential_header, ())
+        secrets = shown_secrets(headers.getall("Authorization", ()), others)
+        for secret in secrets[:_MOST_SECRETS_TRIED]:
+            if caller := await self._gate.authenticate(secret):
+                if len(secrets) > 1:
+                    incoming.flaw = ambiguous("The request carries two different credentials.")
+                return caller
+        raise Refusal(Reason.UNAUTHENTICATED)
+
+    async def _forward(self, ruling: Ruling, outbound: Outbound, request: web.BaseRequest) -> web.StreamResponse:
+        try:
+            return await self._gate.forward(ruling, outbound, partial(relay.relay, request, ruling.id))
+        except CutShort as cut:
+            return relay.break_off(request, deliver_what_came=cut.by_upstream)
+        except Refusal as failure:
+            logs.warning("no_answer", decision_id=ruling.id, upstream=ruling.call.upstream, reason=failure.reason)
+            return refusals.render(failure.reason, failure.detail, Verdict.ALLOW, ruling.id)
+
+
+def _undecided(refusal: Refusal, incoming: Incoming) -> web.Response:
+    if refusal.reason is Reason.UNAUTHENTICATED:
+        metrics.unauthenticated.inc()
+    elif refusal.reason is Reason.CANNOT_DECIDE:
+        metrics.undecided.inc()
+    logs.info("refusal", reason=refusal.reason, source=incoming.source)
+    return refusals.render(refusal.reason, refusal.detail)

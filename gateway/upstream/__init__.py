@@ -1,0 +1,1 @@
+"""The only outbound clients, and the only place where an upstream's secret is used."""
