@@ -1,0 +1,79 @@
+"""Signing in and out, and accepting an invitation."""
+
+import re
+
+from aiohttp import web
+from pydantic import TypeAdapter
+
+from gateway.admin.pages.visit import COOKIE, Visit, public, redirect, signed_in
+from gateway.admin.values import Password
+from gateway.control import sign_in
+from gateway.control.actor import Actor
+from gateway.control.errors import Declined, NotFound, Unauthenticated
+from gateway.core.text import storable
+from gateway.core.tokens import TokenKind
+
+routes = web.RouteTableDef()
+
+PASSWORD = TypeAdapter[str](Password)
+_OWN_PATH = re.compile(r"(/[\w-]+)*/?", re.ASCII)
+
+
+@routes.get("/sign-in")
+@public
+async def sign_in_form(visit: Visit) -> web.Response:
+    return visit.render("sign_in.html", email="", ask_organization=False)
+
+
+@routes.post("/sign-in")
+@public
+async def submit_sign_in(visit: Visit) -> web.Response:
+    email, organization = (storable(visit.form.get(name, "")).strip().lower() for name in ("email", "organization"))
+    try:
+        key = await sign_in.sign_in(
+            visit.context.control,
+            email,
+            visit.field("password", PASSWORD),
+            organization or None,
+            TokenKind.SIGN_IN,
+            sign_in.SIGN_IN_LIFE,
+            visit.source,
+        )
+    except Declined as declined:
+        ask_organization = bool(organization) or declined.reason == "organization_required"
+        return visit.render("sign_in.html", declined, email=email, ask_organization=ask_organization)
+    wanted = visit.request.query.get("next", "")
+    response = redirect(wanted if wanted and _OWN_PATH.fullmatch(wanted) else "/")
+    secure = visit.context.admin_url.startswith("https:")
+    life = int(sign_in.SIGN_IN_LIFE.total_seconds())
+    response.set_cookie(COOKIE, key.token, max_age=life, httponly=True, samesite="Lax", secure=secure)
+    return response
+
+
+@routes.post("/sign-out")
+@signed_in
+async def sign_out(visit: Visit, actor: Actor) -> web.Response:
+    await sign_in.sign_out(actor)
+    response = redirect("/sign-in")
+    response.del_cookie(COOKIE)
+    return response
+
+
+@routes.get("/invitation")
+@routes.post("/invitation")
+@public
+async def invitation(visit: Visit) -> web.Response:
+    try:
+        actor = await visit.context.control.actor(
+            visit.request.query.get("token", ""), [TokenKind.INVITATION], visit.source
+        )
+    except Unauthenticated:
+        raise NotFound("invitation. It may have expired or been used; ask for a new link") from None
+    invited = await sign_in.me(actor)
+    if visit.request.method != "POST":
+        return visit.render("invitation.html", invited=invited)
+    try:
+        await sign_in.set_own_password(actor, visit.field("password", PASSWORD))
+    except Declined as declined:
+        return visit.render("invitation.html", declined, invited=invited)
+    return redirect("/sign-in")

@@ -1,0 +1,88 @@
+"""The commands that run where the file and the database are."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway.cli.terminal import AsJson, PasswordStdin, ask_password, fail
+
+app = typer.Typer()
+
+ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The settings and the catalogue.")]
+DEFAULT_FILE = Path("remit.yaml")
+
+
+@app.command()
+def init(
+    admin: Annotated[str, typer.Option(metavar="EMAIL", help="The first admin's address.")],
+    organization: Annotated[str, typer.Option(metavar="NAME", help="Run it again to add another.")] = "default",
+    password_stdin: PasswordStdin = False,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_FILE,
+) -> None:
+    """Create an organization and its first admin, and a starter file if there is none."""
+    from gateway.cli import serving
+
+    with serving.explained():
+        email, name = serving.checked_names(admin, organization)
+        password = ask_password(f"Choose a password for {email}", password_stdin, twice=True)
+        founded = serving.found(config, name, email, password)
+    if as_json:
+        typer.echo(json.dumps({"token": founded.token, "organization": name, "admin": email}))
+    else:
+        typer.echo(f"Created the organization {name}, with {email} as its admin.")
+        typer.echo(f"Your API token, shown this once:\n\n  export REMIT_TOKEN={founded.token}\n")
+        typer.echo(f"Next: describe an upstream in {config}, then run 'remit serve'.")
+
+
+@app.command()
+def serve(config: ConfigFile = DEFAULT_FILE) -> None:
+    """Serve. SIGHUP reloads the catalogue; SIGTERM drains and stops."""
+    from gateway.cli import serving
+
+    with serving.explained():
+        serving.serve(config)
+
+
+@app.command()
+def check(config: ConfigFile = DEFAULT_FILE) -> None:
+    """Check the file, without a database."""
+    from gateway.catalogue.load import load
+    from gateway.catalogue.problems import InvalidFile
+
+    try:
+        upstreams = load(config).upstreams.values()
+    except InvalidFile as invalid:
+        fail(invalid)
+    for upstream in upstreams:
+        typer.echo(f"{upstream.name}: {len(upstream.endpoints)} tool{'' if len(upstream.endpoints) == 1 else 's'}")
+    typer.echo("The file is valid." if upstreams else "The file is valid, but names no upstream yet.")
+
+
+@app.command()
+def migrate(
+    show_service_url: Annotated[
+        bool, typer.Option("--show-service-url", help="Print a database_url for the weak role, with its password.")
+    ] = False,
+    config: ConfigFile = DEFAULT_FILE,
+) -> None:
+    """Bring the database's schema up to date."""
+    from gateway.cli import serving
+
+    with serving.explained():
+        applied, service_url = serving.apply_migrations(config, show_service_url)
+    typer.echo("\n".join(f"Applied {name}." for name in applied) or "The schema is up to date.", err=show_service_url)
+    if show_service_url:
+        typer.echo(service_url)
+
+
+@app.command()
+def demo() -> None:
+    """Watch a scripted agent meet a throwaway gateway, and approve one of its calls."""
+    from gateway.cli import serving
+    from gateway.cli.demo import run
+
+    with serving.explained():
+        run.run()

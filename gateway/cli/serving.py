@@ -1,0 +1,117 @@
+"""What the host's commands do, once the server's code has been imported."""
+
+import asyncio
+import gc
+import shutil
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import typer
+import uvloop
+from pydantic import TypeAdapter, ValidationError
+
+from gateway import app, logs
+from gateway.admin.values import Email, OrganizationName
+from gateway.assets import CONFIG
+from gateway.catalogue.load import load
+from gateway.catalogue.model import Config
+from gateway.catalogue.problems import InvalidFile
+from gateway.cli.terminal import fail
+from gateway.control import host, passwords
+from gateway.control.errors import Declined
+from gateway.store import housekeeping, migrate, organizations
+from gateway.store.database import Database, DatabaseProblem, Unavailable, open_database
+
+T = TypeVar("T")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Ends with a sentence and status 1, not a traceback, for whatever the operator can mend."""
+    # Unwinding, rather than dying on the spot, is what stops the embedded database.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        yield
+    except (InvalidFile, DatabaseProblem, Declined, app.CannotListen) as problem:
+        fail(problem)
+    except Unavailable as outage:
+        fail(f"The database stopped answering ({outage}). Try again.")
+
+
+def checked_names(email: str, organization: str) -> tuple[str, str]:
+    try:
+        email = TypeAdapter[str](Email).validate_python(email.strip())
+    except ValidationError:
+        fail("--admin must be an e-mail address, such as you@example.com.")
+    try:
+        return email, TypeAdapter[str](OrganizationName).validate_python(organization.lower())
+    except ValidationError:
+        fail("An organization's name is made of letters, digits, - and _.")
+
+
+def with_database(config: Config, work: Callable[[Database], Awaitable[T]]) -> T:
+    async def connected(url: str) -> T:
+        async with open_database((await migrate.prepare(url)).service, size=2, share=2) as database:
+            await housekeeping.extend_trail(database)
+            return await work(database)
+
+    with app.storage(config.settings) as storage:
+        return uvloop.run(connected(storage.url))
+
+
+def found(path: Path, organization: str, email: str, password: str) -> host.Founded:
+    passwords.require_long_enough(password)
+    if not path.exists():
+        try:
+            shutil.copyfile(CONFIG / "starter.yaml", path)
+        except OSError as error:
+            fail(f"Cannot write {path}: {error.strerror}.")
+    config = load(path)
+
+    async def work(database: Database) -> host.Founded:
+        founded = await host.found_organization(database, organization, email, password)
+        unowned = [upstream.if_unowned for upstream in config.upstreams.values() if upstream.organization is None]
+        if unowned and len(await organizations.everyone(database)) > 1:
+            typer.echo(f"Mend this before the next 'remit serve' or reload:\n{InvalidFile(*unowned)}", err=True)
+        return founded
+
+    return with_database(config, work)
+
+
+def apply_migrations(path: Path, wants_url: bool) -> tuple[list[str], str]:
+    settings = load(path).settings
+    if wants_url and not settings.database_url:
+        fail("The embedded database has no URL. Set database_url in the file first.")
+    with app.storage(settings) as storage:
+        prepared = uvloop.run(migrate.prepare(storage.url))
+    return prepared.applied, migrate.url_of(prepared.service)
+
+
+def serve(path: Path) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    logs.to_standard_error()
+    config = load(path)
+    with app.storage(config.settings) as storage:
+        uvloop.run(_serve(path, config, storage))
+
+
+async def _serve(path: Path, config: Config, storage: app.Storage) -> None:
+    signals = received(signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+    async with app.running(config, storage) as gateway:
+        # What is loaded by now lives for good, and a call leaves little garbage with cycles.
+        gc.freeze()
+        gc.set_threshold(20_000)
+        while await signals.get() == signal.SIGHUP:
+            await gateway.reload(path)
+        logs.info("draining")
+
+
+def received(*wanted: signal.Signals) -> asyncio.Queue[signal.Signals]:
+    signals = asyncio.Queue[signal.Signals]()
+    for number in wanted:
+        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    return signals

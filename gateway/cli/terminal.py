@@ -1,0 +1,22 @@
+"""Asking the person at the terminal, and telling them what went wrong."""
+
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+PasswordStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
+
+
+def fail(message: object, exit_code: int = 1) -> NoReturn:
+    typer.echo(str(message), err=True)
+    raise typer.Exit(exit_code)
+
+
+def ask_password(prompt: str, from_stdin: bool, *, twice: bool = False) -> str:
+    if from_stdin:
+        return sys.stdin.readline().rstrip("\r\n").removeprefix("\N{BYTE ORDER MARK}")
+    if not sys.stdin.isatty():
+        fail("A password is needed, and there is no terminal to ask at. Pipe it in with --password-stdin.")
+    return str(typer.prompt(prompt, hide_input=True, confirmation_prompt=twice, err=True))

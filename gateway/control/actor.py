@@ -1,0 +1,131 @@
+"""A person at work: who they are, whether they have proved presence, and the transaction that they act in."""
+
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from uuid import UUID
+
+from gateway.catalogue.model import LiveCatalogue
+from gateway.control import passwords
+from gateway.control.errors import Forbidden, Unauthenticated, Unconfirmed
+from gateway.core import permissions, tokens
+from gateway.core.model import Tool
+from gateway.store import database, keys, organizations, people, trail
+from gateway.store.database import Connection, Database
+from gateway.store.keys import Key
+from gateway.store.organizations import Organization
+from gateway.store.people import User
+
+
+class Control:
+    """What every human action needs."""
+
+    def __init__(self, database: Database, catalogue: LiveCatalogue) -> None:
+        self.database = database
+        self.catalogue = catalogue
+        self.sign_in_checker = passwords.Checker(database)
+        self.presence_checker = passwords.Checker(database)
+
+    async def actor(self, secret: str, accepted: Iterable[tokens.TokenKind], source: str) -> "Actor":
+        token = tokens.parse(secret)
+        if token and token.kind in accepted and (found := await organizations.of_key(self.database, token.hash)):
+            actor = Actor(self, found, token.hash, source)
+            async with actor.reading():
+                return actor
+        raise _no_live_key()
+
+
+class Change(Enum):
+    """How a transaction stands to the gate, which commits under the organization's lock."""
+
+    ADDS = auto()  # takes nothing away, so it shares the lock
+    ALTERS = auto()  # holds it alone: when this returns, no allow can be committed under the old authority
+    STOPS = auto()  # as ALTERS, but so urgent that it is committed even if the lock cannot be had
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    control: Control
+    organization: Organization
+    key_hash: bytes = field(repr=False)
+    source: str
+    proved_hash: str | None = field(default=None, repr=False)
+
+    async def proving(self, password: str) -> "Actor":
+        """The same person, now present. Slow on purpose, so it comes before any lock is taken."""
+        async with self.reading() as act:
+            known = await people.password_hash(act.tx, act.me.id)
+        buckets = [passwords.presence_bucket(act.me.id)]
+        if not await self.control.presence_checker.matching(password, [known] if known else [], buckets):
+            raise Forbidden("presence_failed", "That is not your password.")
+        return replace(self, proved_hash=known)
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator["Act"]:
+        async with self.control.database.transaction(self.organization.id) as tx:
+            yield await self._begin(tx)
+
+    @asynccontextmanager
+    async def changing(self, change: Change = Change.ALTERS) -> AsyncIterator["Act"]:
+        async with self.control.database.transaction(self.organization.id) as tx:
+            if change is Change.STOPS:
+                locked = await database.try_lock_alone(tx)
+            else:
+                locked = True
+                await database.lock(tx, alone=change is Change.ALTERS)
+            yield await self._begin(tx)
+        if not locked:
+            async with self.control.database.transaction(self.organization.id) as tx:
+                if not await database.try_lock_alone(tx):
+                    raise Unconfirmed
+
+    async def _begin(self, tx: Connection) -> "Act":
+        """Reads the person afresh, after the lock: their own authority may have just been narrowed."""
+        key = await keys.find_live(tx, self.key_hash)
+        me = await people.get(tx, key.user_id) if key else None
+        if key is None or me is None or me.offboarded_at:
+            raise _no_live_key()
+        present = self.proved_hash is not None and self.proved_hash == await people.password_hash(tx, me.id)
+        tools = self.control.catalogue.current.tools(self.organization.name)
+        return Act(tx, me, key, tools, "password" if present else None, self.source)
+
+
+@dataclass(frozen=True, slots=True)
+class Act:
+    tx: Connection
+    me: User
+    key: Key
+    tools: Mapping[str, Tool]
+    proof: str | None
+    source: str
+
+    def holds(self, permission: str) -> bool:
+        return permissions.holds(self.me.permissions, permission)
+
+    def require(self, permission: str) -> None:
+        if not self.holds(permission):
+            raise Forbidden("permission_required", f"This needs the permission {permission}.")
+
+    def require_covering(self, wanted: Iterable[str], what: str) -> None:
+        if not permissions.covers(self.me.permissions, wanted):
+            raise Forbidden("exceeds_own_role", f"{what} holds permissions that you do not.")
+
+    def require_presence(self) -> str:
+        if self.proof is None:
+            raise Forbidden("presence_required", 'Prove that you are present: add "presence": {"password": ...}.')
+        return self.proof
+
+    @property
+    def author(self) -> trail.Author:
+        me = self.me
+        return trail.Author(
+            "person", me.id, me.email, me.role, me.permissions, self.key.prefix, self.proof, self.source
+        )
+
+    async def record(self, action: str, agent_id: UUID | None = None, /, **detail: object) -> UUID:
+        return await trail.record_event(self.tx, action, self.author, agent_id, **detail)
+
+
+def _no_live_key() -> Unauthenticated:
+    return Unauthenticated("unauthenticated", "This needs a valid API token, as 'Authorization: Bearer <token>'.")

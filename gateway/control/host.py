@@ -1,0 +1,55 @@
+"""What the host's operator does from the command line, by holding the database's URL."""
+
+import hashlib
+from dataclasses import dataclass
+from uuid import uuid4
+
+import msgspec
+
+from gateway.catalogue.model import Catalogue
+from gateway.control import passwords
+from gateway.control.errors import Conflict
+from gateway.control.sign_in import TOKEN_LIFE, issue_key
+from gateway.core.permissions import EVERYTHING
+from gateway.core.tokens import TokenKind
+from gateway.store import database, declarations, organizations, people, roles, trail
+from gateway.store.database import Database
+from gateway.store.organizations import Organization
+from gateway.store.trail import HOST
+
+ADMIN = "admin"
+MEMBER = "member"
+
+
+@dataclass(frozen=True, slots=True)
+class Founded:
+    organization: str
+    admin: str
+    token: str
+
+
+async def found_organization(db: Database, name: str, admin_email: str, password: str) -> Founded:
+    password_hash = await passwords.hash_new(password)
+    organization = Organization(uuid4(), name)
+    async with db.transaction(organization.id) as tx:
+        await database.lock(tx, alone=True)
+        if not await organizations.create(tx, organization):
+            raise Conflict(
+                "organization_exists", f"The organization {name} exists. Name a new one with --organization."
+            )
+        first_roles = [await roles.create(tx, ADMIN, [EVERYTHING]), await roles.create(tx, MEMBER, [])]
+        admin = await people.create(tx, admin_email, ADMIN, password_hash)
+        await trail.record_event(tx, "organization_created", HOST, None, name=name, roles=first_roles, admin=admin)
+        key = await issue_key(tx, HOST, TokenKind.PERSON, admin.id, TOKEN_LIFE)
+    return Founded(name, admin_email, key.token)
+
+
+async def record_catalogue(db: Database, catalogue: Catalogue, everyone: list[Organization]) -> None:
+    """Before it takes effect, each organization's trail gets its own part of the catalogue."""
+    for organization in everyone:
+        tools = list(catalogue.tools(organization.name).values())
+        version = hashlib.sha256(msgspec.json.encode(tools)).hexdigest()
+        async with db.transaction(organization.id) as tx:
+            await database.lock(tx, alone=True)
+            await declarations.remember_routes(tx, tools)
+            await trail.record_event(tx, "catalogue_loaded", HOST, None, version=version, tools=tools)

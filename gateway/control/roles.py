@@ -1,0 +1,47 @@
+"""Roles. Nobody puts into one what they lack, or edits one that exceeds their own."""
+
+from gateway.control.actor import Act, Actor, Change
+from gateway.control.errors import Conflict, NotFound
+from gateway.core.permissions import MANAGE_PEOPLE, covers
+from gateway.store import people, roles
+from gateway.store.roles import Role
+from gateway.store.rows import Page, Window
+
+
+async def create(actor: Actor, name: str, permissions: list[str]) -> Role:
+    async with actor.changing(Change.ADDS) as act:
+        act.require(MANAGE_PEOPLE)
+        act.require_covering(permissions, "The role")
+        act.require_presence()
+        role = await roles.create(act.tx, name, permissions)
+        if role is None:
+            raise Conflict("role_exists", f"There is already a role named {name}.")
+        await act.record("role_created", role=role)
+        return role
+
+
+async def update(actor: Actor, name: str, permissions: list[str]) -> Role:
+    async with actor.changing() as act:
+        act.require(MANAGE_PEOPLE)
+        before = await roles.find(act.tx, name)
+        if before is None:
+            raise NotFound("role")
+        act.require_covering([*before.permissions, *permissions], "The role")
+        if not covers(before.permissions, permissions):
+            act.require_presence()
+        role = await roles.set_permissions(act.tx, name, permissions)
+        await require_an_admin(act)
+        await act.record("role_changed", role=role, before=before.permissions)
+        return role
+
+
+async def list_all(actor: Actor, window: Window) -> Page[Role]:
+    async with actor.reading() as act:
+        act.require(MANAGE_PEOPLE)
+        return await roles.page(act.tx, window)
+
+
+async def require_an_admin(act: Act) -> None:
+    """Called after a change, which it undoes by raising."""
+    if not await people.has_admin(act.tx):
+        raise Conflict("last_admin", "That would leave nobody who holds every permission. Add another admin first.")

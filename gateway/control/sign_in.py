@@ -1,0 +1,121 @@
+"""How a person comes by a key of their own, and gives one up."""
+
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+from uuid import UUID
+
+from gateway.control import passwords
+from gateway.control.actor import Act, Actor, Change, Control
+from gateway.control.errors import Invalid, NotFound, Unauthenticated
+from gateway.core import tokens
+from gateway.core.permissions import MANAGE_PEOPLE
+from gateway.core.tokens import TokenKind
+from gateway.store import database, keys, organizations, people, trail
+from gateway.store.database import Connection
+from gateway.store.keys import Key
+from gateway.store.organizations import Organization
+from gateway.store.people import User
+from gateway.store.rows import Page, Window
+
+TOKEN_LIFE = timedelta(days=30)
+MAX_KEY_LIFE = timedelta(days=365)
+SIGN_IN_LIFE = timedelta(hours=12)
+
+
+@dataclass(frozen=True, slots=True)
+class IssuedKey(Key):
+    token: str  # shown this once
+
+
+@dataclass(frozen=True, slots=True)
+class Me(User):
+    organization: str
+
+
+async def issue_key(
+    tx: Connection,
+    by: trail.Author,
+    kind: TokenKind,
+    person_id: UUID,
+    life: timedelta,
+    agent_id: UUID | None = None,
+    writes_enabled: bool = True,
+) -> IssuedKey:
+    token = tokens.mint(kind)
+    key = await keys.create(tx, token, person_id, life, agent_id, writes_enabled)
+    await trail.record_event(tx, "key_issued", by, agent_id, key=key)
+    return IssuedKey(**asdict(key), token=token.text)
+
+
+async def sign_in(
+    control: Control, email: str, password: str, organization: str | None, kind: TokenKind, life: timedelta, source: str
+) -> IssuedKey:
+    """The same refusal, in the same time, whether it is the address or the password that is wrong."""
+    accounts: dict[str, tuple[Organization, User]] = {}  # by password hash
+    for candidate in await organizations.of_email(control.database, email):
+        if organization in (None, candidate.name):
+            async with control.database.transaction(candidate.id) as tx:
+                person = await people.find_by_email(tx, email)
+                if person and (known := await people.password_hash(tx, person.id)):
+                    accounts[known] = candidate, person
+
+    wrong = Unauthenticated("sign_in_failed", "The e-mail address or the password is wrong.")
+    matches = await control.sign_in_checker.matching(password, list(accounts), passwords.sign_in_buckets(email, source))
+    if not matches:
+        raise wrong
+    if len(matches) > 1:
+        names = ", ".join(accounts[known][0].name for known in matches)
+        raise Invalid("organization_required", f"You belong to several organizations. Name one: {names}.")
+
+    home, person = accounts[matches[0]]
+    async with control.database.transaction(home.id) as tx:
+        await database.lock(tx, alone=False)
+        if await people.password_hash(tx, person.id) != matches[0]:
+            raise wrong
+        by = trail.Author("person", person.id, person.email, proof="password", source=source)
+        return await issue_key(tx, by, kind, person.id, life)
+
+
+async def me(actor: Actor) -> Me:
+    async with actor.reading() as act:
+        return Me(**asdict(act.me), organization=actor.organization.name)
+
+
+async def list_tokens(actor: Actor, window: Window) -> Page[Key]:
+    async with actor.reading() as act:
+        return await keys.page_of_person(act.tx, window, act.me.id)
+
+
+async def revoke_token(actor: Actor, key_id: UUID) -> Key:
+    """One's own; or, with `people:manage`, that of anyone whose role one's own covers."""
+    async with actor.changing(Change.STOPS) as act:
+        key = await keys.find(act.tx, key_id)
+        if key is None or key.kind != "person" or not (key.user_id == act.me.id or act.holds(MANAGE_PEOPLE)):
+            raise NotFound("token")
+        act.require_covering((await people.get(act.tx, key.user_id)).permissions, "The token's holder")
+        return await revoke_key(act, key)
+
+
+async def sign_out(actor: Actor) -> None:
+    async with actor.changing(Change.ADDS) as act:
+        await revoke_key(act, act.key)
+
+
+async def revoke_key(act: Act, key: Key) -> Key:
+    if key.revoked_at is None:
+        await act.record("key_revoked", key.agent_id, key=key)
+    return await keys.revoke(act.tx, key.id)
+
+
+async def set_own_password(actor: Actor, password: str) -> Me:
+    """Takes presence, or an invitation. Whatever else was had by the old password stops working."""
+    new_hash = await passwords.hash_new(password)
+    async with actor.changing() as act:
+        invited = act.key.kind == "invitation"
+        if not invited:
+            act.require_presence()
+        await people.set_password_hash(act.tx, act.me.id, new_hash)
+        kinds = (TokenKind.PERSON, TokenKind.SIGN_IN, TokenKind.INVITATION)
+        revoked = await keys.revoke_all(act.tx, act.me.id, kinds, sparing=None if invited else act.key.id)
+        await act.record("password_set", keys_revoked=revoked)
+        return Me(**asdict(await people.get(act.tx, act.me.id)), organization=actor.organization.name)
