@@ -27,6 +27,13 @@ class Proxy:
         self._site = site
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        response = await self._respond(request)
+        if "Expect" in request.headers and not request.content.is_eof():
+            # The body may never come, and the caller's next request would be taken for it.
+            response.force_close()
+        return response
+
+    async def _respond(self, request: web.BaseRequest) -> web.StreamResponse:
         incoming = Incoming(request, self._site)
         try:
             caller = await self._authenticate(incoming)

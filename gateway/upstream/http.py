@@ -1,6 +1,7 @@
 """Sends a request to an HTTP upstream exactly as given, with the upstream's secret, and at most once."""
 
 from collections.abc import AsyncIterable
+from http import HTTPStatus
 from typing import Any
 
 import aiohttp
@@ -75,12 +76,16 @@ class HttpClient:
         outgoing = [(name.title(), value) for name, value in headers]
         outgoing += upstream.secret_headers
         try:
-            return Reply(await session.request(method, url, headers=outgoing, data=body, allow_redirects=False), url)
+            response = await session.request(method, url, headers=outgoing, data=body, allow_redirects=False)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             # Only a read can get here after a first try, and a read changes nothing.
             raise NotSent from error
         except (aiohttp.ClientError, OSError) as error:
             raise Broken from error
+        if response.status < HTTPStatus.OK:  # a switch of protocol that nobody asked for, or no status at all
+            response.close()
+            raise Broken
+        return Reply(response, url)
 
     async def close(self) -> None:
         for session in (self._repeating, self._once, self._fresh):
