@@ -1,0 +1,31 @@
+"""Whichever part of a refusal an SDK shows, a model can act on it."""
+
+
+async def test_the_approval_link_is_in_every_part_that_an_sdk_might_show(remit, agent):
+    reply = await agent.delete("/crm/contacts/7")
+
+    body, approval = reply.json, reply.json["approval"]
+    assert set(approval) == {"id", "url", "expires_at"}
+    assert approval["url"] == f"{remit.gateway.admin_url}/approvals/{approval['id']}"
+    for shown in (body["error"], body["message"], *body["errorMessages"], reply.phrase):
+        assert approval["url"] in shown
+
+
+async def test_refusals_share_one_shape_and_invite_no_retry(remit, agent):
+    reader = await remit.admin.agent(writes_enabled=False)
+
+    for reply, expected in [
+        (await agent.get("/crm/contacts?sudo=x"), (400, "param_refused", "deny")),
+        (await agent.get("/crm/debug/vars"), (403, "route_refused", "deny")),
+        (await agent.get("/nowhere"), (404, "unknown_upstream", "deny")),
+        (await agent.delete("/crm/contacts/7"), (428, "approval_required", "step_up")),
+        (await agent.get("/crm/export"), (403, "tool_undeclared", "quarantine")),
+        (await reader.put("/crm/files/a"), (403, "writes_off", "deny")),
+    ]:
+        body = reply.json
+        assert (*reply.refusal, body["verdict"]) == expected
+        assert (reply.phrase, body["errorMessages"]) == (body["error"], [body["message"]])
+        assert body["decision_id"] == reply.decision_id
+        retry = [reply.headers.get(name) for name in ("X-Should-Retry", "Stripe-Should-Retry", "Retry-After")]
+        assert retry == ["false", "false", None]
+    assert body["error"] == "writes are off for this credential"
