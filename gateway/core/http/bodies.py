@@ -11,11 +11,11 @@ from gateway.core.http.multipart import Content, read_parameters, read_parts
 from gateway.core.reasons import ambiguous
 
 _ASCII_SUPERSETS = ("utf-8", "utf8", "us-ascii", "iso-8859-1")
-_STRUCTURED = re.compile(r"form-urlencoded|multipart/|json", re.IGNORECASE)
+_STRUCTURED = re.compile(r"form-urlencoded|multipart/|json")
 _JSON_TYPE = re.compile(r"[^/]+/(?:x-)?json|[^/]+/.+\+json|application/x-amz-json-1\.\d")
 _MAX_TEXT_PART = 65536
 _OPENS_OBJECT = re.compile(rb'\s*\{\s*"')
-_FORM_NAME = re.compile(rb"(?:^|[&;])([^&;=]{1,200})=")
+_FORM_NAME = re.compile(rb"(?:^|[&;])([^&;=]++)=")
 
 
 class BodyKind(Enum):
@@ -58,7 +58,7 @@ def body_type(content_type: str | None) -> BodyType:
         found = BodyType(BodyKind.OPAQUE, content_type)
 
     # Some frameworks choose a parser by looking for a word anywhere in the header.
-    hints = {word.lower() for word in _STRUCTURED.findall(content_type.removeprefix(media))}
+    hints = set(_STRUCTURED.findall(content_type.lower().removeprefix(media)))
     if hints - {"json"} or (hints and found.kind in (BodyKind.FORM, BodyKind.OPAQUE) and "json" not in media):
         raise ambiguous("The Content-Type names a second kind of body in its parameters.")
     if found.kind is not BodyKind.OPAQUE and parameters.get("charset", "utf-8").lower() not in _ASCII_SUPERSETS:
@@ -71,7 +71,9 @@ def read_body(content: Content, typed: BodyType) -> Body:
         value, canonical = read_json(content[:])
         return Body(Fields(list(value.items()) if isinstance(value, dict) else []), _sha256(canonical))
     if typed.kind is BodyKind.FORM:
-        return Body(read_form(content[:].decode(errors="surrogateescape")), _sha256(content))
+        fields = read_form(content[:].decode(errors="surrogateescape"))
+        fields.shadows += _names_if_json(content)
+        return Body(fields, _sha256(content))
     if typed.kind is BodyKind.MULTIPART:
         return _read_multipart(content, typed.boundary)
     return Body(_guessable_fields(content) if typed.kind is BodyKind.UNTYPED else Fields(), _sha256(content))
@@ -87,7 +89,7 @@ def _read_multipart(content: Content, boundary: str) -> Body:
             if part.is_file or part.end - part.start > _MAX_TEXT_PART:
                 fields.shadows.append(part.name)
             else:
-                fields.pairs.append((part.name, content[part.start : part.end].decode(errors="replace")))
+                fields.pairs.append((part.name, content[part.start : part.end].decode(errors="surrogateescape")))
     return Body(fields, fingerprint.hexdigest())
 
 
@@ -95,9 +97,12 @@ def _guessable_fields(content: Content) -> Fields:
     """The names that an upstream could find by guessing the type. The gate itself reads no value here."""
     names = b"&".join({found[1] for found in _FORM_NAME.finditer(content) if found[1].isascii()})
     shadows = [name for name, _ in read_form(names.decode()).pairs]
-    if _OPENS_OBJECT.match(content):
-        shadows += read_json(content[:])[0]
-    return Fields(shadows=shadows, is_form=True)
+    return Fields(shadows=shadows + _names_if_json(content), is_form=True)
+
+
+def _names_if_json(content: Content) -> list[str]:
+    """`curl -d` calls JSON a form, so many upstreams read JSON whatever the Content-Type says."""
+    return list(read_json(content[:])[0]) if _OPENS_OBJECT.match(content) else []
 
 
 def _sha256(data: Content | memoryview) -> str:

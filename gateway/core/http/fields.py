@@ -19,8 +19,10 @@ CREDENTIAL_FIELDS = ("access_token", "private_token", "token")
 Pairs = list[tuple[str, Any]]
 FieldPath = tuple[str, ...]
 
+_MAX_STEPS = 100
 _BRACKETS = re.compile(r"[\[\]]+")
-_AFTER_SEMICOLON = re.compile(r";([^&;=]*)")
+# The names that appear when `;` separates fields too, as it does for older parsers.
+_BESIDE_SEMICOLON = re.compile(r"(?<=;)[^&;=]++|(?<![^&])[^&;=]++(?=;)")
 _LIKE_UNDERSCORE = str.maketrans(". ", "__")
 _ABSENT = object()
 
@@ -40,7 +42,8 @@ def read_form(text: str) -> Fields:
         raise Refusal(Reason.TOO_LARGE, f"A form may hold {MAX_FORM_FIELDS:,} fields.")
     split = (pair.partition("=") for pair in text.split("&") if pair)
     pairs = [(_decode(name), _decode(value)) for name, _, value in split]
-    return Fields(pairs, [_decode(name) for name in _AFTER_SEMICOLON.findall(text)], is_form=True)
+    shadows = [_decode(name) for name in _BESIDE_SEMICOLON.findall(text)] if ";" in text else []
+    return Fields(pairs, shadows, is_form=True)
 
 
 def _decode(text: str) -> str:
@@ -53,13 +56,18 @@ def _loosely(name: str) -> str:
 
 
 def _steps(name: str) -> list[str]:
-    return _BRACKETS.split(name.strip("[]"))
+    return _BRACKETS.split(name.strip("[]"), _MAX_STEPS)
 
 
-def _loose_steps(name: str, is_form: bool) -> list[str]:
+def _readings(name: str, is_form: bool) -> list[list[str]]:
+    """Each path of steps that some framework could take `name` for."""
     if not is_form:
-        return [fold(name.partition("\0")[0])]
-    return [_loosely(step) for step in _steps(paths.fully_decoded(name))]
+        return [[fold(name.partition("\0")[0])]]
+    name = paths.fully_decoded(name)
+    steps = [_loosely(step) for step in _steps(name)]
+    if "[" in name and "]" not in name:  # PHP reads a bracket that is never closed as an underscore
+        return [steps, [_loosely(name.replace("[", "_"))]]
+    return [steps]
 
 
 class FieldPolicy:
@@ -73,9 +81,8 @@ class FieldPolicy:
 
     def check(self, fields: Fields, *, may_authenticate: bool) -> None:
         for name in (*(name for name, _ in fields.pairs), *fields.shadows):
-            top = _loose_steps(name, fields.is_form)[0]
-            # PHP reads a bracket that is never closed as an underscore.
-            for spelling in (top, _loosely(name.replace("[", "_"))) if "[" in name else (top,):
+            for steps in _readings(name, fields.is_form):
+                spelling = steps[0]
                 if spelling == "_method":
                     raise ambiguous("The field _method overrides the method.")
                 if spelling in self._refused:
@@ -103,8 +110,10 @@ def _values_at(path: FieldPath, place: Fields) -> Iterable[Any]:
     loose_path = [_loosely(step) if place.is_form else fold(step) for step in path]
 
     def overlaps(name: str) -> bool:
-        steps = _loose_steps(name, place.is_form)
-        return steps[: len(path)] == loose_path[: len(steps)] or steps == ["_".join(loose_path)]
+        return any(
+            steps[: len(path)] == loose_path[: len(steps)] or steps == ["_".join(loose_path)]
+            for steps in _readings(name, place.is_form)
+        )
 
     if any(map(overlaps, place.shadows)):
         raise _given_twice(path)

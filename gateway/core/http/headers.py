@@ -79,7 +79,9 @@ class HeaderPolicy:
             **dict.fromkeys((*_HOP_BY_HOP, *_SET_BY_GATEWAY, *CREDENTIAL_HEADERS), _Fate.DROP),
         }
         self._fates = fates
-        self._families = [(name[:-1], fate) for name, fate in fates.items() if name.endswith("*")]
+        # The narrowest first, so that no wide family in `passed` can let `Remit-*` through.
+        families = sorted((name for name in fates if name.endswith("*")), key=len, reverse=True)
+        self._families = [(name[:-1], fates[name]) for name in families]
         self._never_returned = _NEVER_RETURNED | ({"set-cookie", "set-cookie2"} - passed)
 
     def towards_upstream(self, headers: Collection[tuple[str, str]]) -> tuple[Headers, Headers]:
@@ -118,8 +120,8 @@ class HeaderPolicy:
         ]
 
 
-def _claimed_by_connection(headers: Iterable[tuple[str, str]]) -> list[str]:
+def _claimed_by_connection(headers: Iterable[tuple[str, str]]) -> set[str]:
     """The headers that `Connection` names are for one hop only."""
-    return [
+    return {
         token.strip() for name, value in headers if name.lower() == "connection" for token in value.lower().split(",")
-    ]
+    }

@@ -17,10 +17,13 @@ _MAX_HEAD = 8192
 
 _TOKEN = r"[\w!#$%&'*+.^`|~-]+"  # noqa: S105
 _MAIN_VALUE = re.compile(rf"{_TOKEN}(?:/{_TOKEN})?", re.ASCII)
-_PARAMETER = re.compile(rf'[ \t]*;[ \t]*({_TOKEN})=(?:"([^"\\]*)"|([^\s";,\\]+))', re.ASCII)
+_PARAMETER = re.compile(rf'[ \t]*;[ \t]*({_TOKEN})=(?:"((?:[^"\\]|\\ )*+)"|([^\s";,\\]+))', re.ASCII)
+# Browsers send a backslash as it is, Go and httpx as an escape. Only in a file's name that ends the header
+# can the difference move nothing else.
+_ESCAPED_FILENAME = re.compile(r';[ \t]*filename="([^"\\]*+\\(?:[^"]|(?<=\\)"(?!\Z))*+)"\Z')
 _HEADER = re.compile(rf"({_TOKEN}):([^\r\n\0]*)", re.ASCII)
 _BOUNDARY = re.compile(r"[\w'()+./:=?-]{1,200}", re.ASCII)
-_SMUGGLED_NAME = re.compile(r"[;\s]name\*?\s*=", re.IGNORECASE)
+_SMUGGLED_NAME = re.compile(r'[;"\s]name(?:\*\d*)*\s*=', re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,7 @@ def read_parameters(header: str) -> tuple[str, dict[str, str]]:
         if found := _PARAMETER.match(header, found.end()):
             if found[1].lower() in parameters:
                 raise ambiguous("A Content-Type or Content-Disposition repeats a parameter.")
-            parameters[found[1].lower()] = found[3] or found[2]
+            parameters[found[1].lower()] = found[3] or found[2].replace("\\ ", " ")  # aiohttp escapes spaces
     if not found:
         raise ambiguous("A Content-Type or Content-Disposition cannot be read.")
     return value, parameters
@@ -83,8 +86,7 @@ def _read_part(content: Content, start: int, end: int) -> Part:
 
     if headers.get("content-transfer-encoding", "binary").lower() not in ("binary", "7bit", "8bit"):
         raise ambiguous("A part of the multipart body has a transfer encoding.")
-    disposition = headers.pop("content-disposition", "inline")
-    _, parameters = read_parameters(disposition)
+    parameters = _read_disposition(headers.pop("content-disposition", "inline"))
     if (
         any(key.startswith("name*") for key in parameters)
         or any(_SMUGGLED_NAME.search(value) for value in (*parameters.values(), *headers.values()))
@@ -93,3 +95,9 @@ def _read_part(content: Content, start: int, end: int) -> Part:
         raise ambiguous("A part of the multipart body could go by more than one name.")
     name = parameters.get("name", headers.get("content-id"))
     return Part(name, "filename" in parameters or "filename*" in parameters, head, head_end + 4, end)
+
+
+def _read_disposition(header: str) -> dict[str, str]:
+    if "\\" in header and (found := _ESCAPED_FILENAME.search(header)):
+        return read_parameters(f'{header[: found.start()]}; filename=""')[1] | {"filename": found[1]}
+    return read_parameters(header)[1]

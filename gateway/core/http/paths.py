@@ -47,11 +47,19 @@ def fully_decoded(text: str) -> str:
         return text
     for _ in range(_MAX_ENCODINGS):
         plainer = _WIDE_ESCAPE.sub(lambda found: chr(int(found[1], 16)), decode(text))
-        plainer = unicodedata.normalize("NFKC", _OVERLONG.sub(_shorten, plainer))
+        plainer = _without_lookalikes(_OVERLONG.sub(_shorten, plainer))
         if plainer == text:
             return text
         text = plainer
     raise ambiguous("A path segment or a field's name is percent-encoded many times over.")
+
+
+def _without_lookalikes(text: str) -> str:
+    """Character by character: normalizing a whole run of combining marks takes quadratic time."""
+    if text.isascii():
+        return text
+    forms = {ord(character): unicodedata.normalize("NFKC", character) for character in set(text)}
+    return text.translate({code: form for code, form in forms.items() if form.isascii()})
 
 
 def _shorten(found: re.Match[str]) -> str:
