@@ -42,7 +42,7 @@ def load(path: Path) -> Config:
     settings = Settings(
         listen=main.listen,
         public_url=main.public_url,
-        state_dir=(path.parent / main.state_dir.expanduser()).resolve(),
+        state_dir=(path.parent / main.state_dir).resolve(),
         trusted_proxies=tuple(main.trusted_proxies),
         database_url=main.database_url.get_secret_value() if main.database_url else None,
     )

@@ -9,7 +9,9 @@ from gateway.catalogue.values import (
     Address,
     Caseless,
     DatabaseUrl,
+    Directory,
     FieldName,
+    FilePattern,
     HeaderName,
     HeaderValue,
     ListenAddress,
@@ -77,6 +79,6 @@ class MainFile(IncludedFile, frozen=True):
     listen: Listen = Listen()
     public_url: PublicUrls = PublicUrls()
     database_url: DatabaseUrl | None = None
-    state_dir: Path = Path(".remit")
+    state_dir: Directory = Path(".remit")
     trusted_proxies: Annotated[list[IPvAnyNetwork], OneOrMore] = []
-    include: Annotated[list[str], OneOrMore] = []
+    include: Annotated[list[FilePattern], OneOrMore] = []

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, SecretStr
@@ -17,7 +18,7 @@ from gateway.core.permissions import PERMISSION_PATTERN
 RESERVED_UPSTREAMS = ("mcp", "remit", "trail", "people", "workloads", "approvals")
 ORGANIZATION_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,62}$"
 
-_VARIABLE = re.compile(r"\$\{([^}]*)\}")
+_VARIABLE = re.compile(r"\$\{(?:(\w+)\})?", re.ASCII)
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]*)", re.ASCII)
 _UNITS = {
     spelling: seconds
@@ -48,6 +49,8 @@ def _text(value: object) -> str:
 
 def _expanded(value: object) -> str:
     def variable(found: re.Match[str]) -> str:
+        if found[1] is None:  # not quoted: in ${NAME:-default} the default may be a secret
+            raise ValueError("a variable is written ${NAME}, with no default; mend it")
         if not (content := os.environ.get(found[1], "").strip()):
             raise ValueError(f"the environment variable {found[1]} is unset or empty; export it")
         return content
@@ -81,10 +84,24 @@ def _public_url(value: object) -> str:
     return str(_url(value)).removesuffix("/")
 
 
+def _file_name(value: object) -> str:
+    text = _text(value)
+    if "${" in text or not text.isprintable():
+        raise ValueError("expected a path, with no ${NAME} or control character; write it out")
+    return text
+
+
+def _directory(value: object) -> Path:
+    try:
+        return Path(_file_name(value)).expanduser()
+    except RuntimeError:
+        raise ValueError("there is no such home directory; write the path out") from None
+
+
 def _header_value(value: object) -> SecretStr:
     text = _expanded(value).strip()
     if not text.isprintable():
-        raise ValueError("holds a line break or another control character; remove it")
+        raise ValueError("holds a line break, a no-break space or another invisible character; remove it")
     return SecretStr(text)
 
 
@@ -127,6 +144,8 @@ ListenAddress = Annotated[Address, PlainValidator(_address)]
 UpstreamUrl = Annotated[URL, PlainValidator(lambda value: _url(_expanded(value)))]
 PublicUrl = Annotated[str, PlainValidator(_public_url)]
 DatabaseUrl = Annotated[SecretStr, PlainValidator(_database_url)]
+FilePattern = Annotated[str, PlainValidator(_file_name)]
+Directory = Annotated[Path, PlainValidator(_directory)]
 Seconds = Annotated[float, BeforeValidator(lambda value: parse_duration(_text(value)))]
 HeaderName = Annotated[str, _shaped(r"[\w.-]+\*?", "a header's name, such as X-Crm-Region")]
 PassedHeader = Annotated[HeaderName, AfterValidator(_passable)]

@@ -5,6 +5,7 @@ or a boolean.
 """
 
 import difflib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,7 +23,10 @@ Place = tuple[str | int, ...]
 MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 64
 MAX_VALUES = 2_000_000  # with every alias expanded
+MAX_PROBLEMS = 200  # aliases can repeat one mistake a million times
 
+# With a space or a colon forgotten, a value becomes the tail of its key.
+_TAIL_OF_KEY = re.compile(r"[:=\s].*", re.DOTALL)
 _EMPTY = ("", "~", "null", "Null", "NULL")
 _EXPECTED = {
     "dict_type": "expected keys and values, indented below it",
@@ -45,14 +49,15 @@ class YamlFile:
 
     def problem(self, place: Place, message: str) -> Problem:
         known = next(place[:n] for n in range(len(place), -1, -1) if n == 0 or place[:n] in self.lines)
-        name = ".".join(step for step in place if isinstance(step, str) and step != "[key]")
+        name = ".".join(_TAIL_OF_KEY.sub("...", step) for step in place if isinstance(step, str) and step != "[key]")
         return Problem(self.path, self.lines.get(known, 1), f"{name}: {message}" if name else message)
 
     def validate(self, model: type[M]) -> M:
         try:
             return model.model_validate(self.data)
         except ValidationError as invalid:
-            raise InvalidFile(*(self.problem(e["loc"], _explain(e, model)) for e in invalid.errors())) from None
+            errors = invalid.errors(include_url=False, include_context=False, include_input=False)[:MAX_PROBLEMS]
+            raise InvalidFile(*(self.problem(error["loc"], _explain(error, model)) for error in errors)) from None
 
 
 def read_yaml(path: Path) -> YamlFile:
@@ -69,9 +74,11 @@ def read_yaml(path: Path) -> YamlFile:
         # Not str(error), which can quote the line, and the line may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         mend = 'indent with spaces, and put a value that holds {, }, * or ": " in quotes'
+        if (pasted := content.find(":\N{NO-BREAK SPACE}".encode())) >= 0:
+            mend = f"replace the no-break space after the colon on line {_line_at(content, pasted)} with a space"
         raise InvalidFile(Problem(path, line, f"not valid YAML ({error.problem}); {mend}")) from None
     except yaml.reader.ReaderError as error:
-        line = content.count(b"\n", 0, error.position) + 1
+        line = _line_at(content, error.position)
         raise InvalidFile(Problem(path, line, "not plain text in UTF-8; save it as UTF-8")) from None
 
 
@@ -104,7 +111,7 @@ class _Builder:
         before = self._values
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._fatal(event, f"no &{event.anchor} is complete above this line")
+                raise self._fatal(event, "no such &anchor is complete above; quote a value that opens with *")
             value, size = self._anchors[event.anchor]
             self._values += size
         else:
@@ -122,7 +129,7 @@ class _Builder:
         if event.tag:
             raise self._fatal(event, "tags (!name) are not read; remove it, or quote the value")
         if isinstance(event, yaml.MappingStartEvent):
-            return self._mapping(place)
+            return self._mapping(place, in_braces=bool(event.flow_style))
         if isinstance(event, yaml.SequenceStartEvent):
             return self._sequence(place)
         if event.value == "" or (not event.style and event.value in _EMPTY):
@@ -137,7 +144,7 @@ class _Builder:
             items.append(self._value(event, (*place, len(items))))
         return items
 
-    def _mapping(self, place: Place) -> dict[str, Any]:
+    def _mapping(self, place: Place, *, in_braces: bool) -> dict[str, Any]:
         own: dict[str, Any] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
@@ -147,13 +154,17 @@ class _Builder:
             self._file.lines[here] = _line(event)
             if event.value in own:
                 self._problems.append(self._file.problem(here, f"already given on line {first_line}; keep one"))
-            own[event.value] = self._value(next(self._events), here)
+            value = next(self._events)
+            # In `{word}` the key is most likely a value, perhaps a secret, so the problem names only its place.
+            is_lone_word = in_braces and isinstance(value, yaml.ScalarEvent) and value.value == "" and not value.style
+            own[event.value] = self._value(value, place if is_lone_word else here)
 
         merged = own.pop("<<", [])
         for source in merged if isinstance(merged, list) else [merged]:
             if not isinstance(source, dict):
                 raise self._fatal(event, "'<<' takes an alias of a mapping")
-            own = source | own
+            for key, item in source.items():
+                own.setdefault(key, item)
         return own
 
     def _fatal(self, event: Any, message: str) -> InvalidFile:
@@ -164,6 +175,10 @@ def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
+def _line_at(content: bytes, position: int) -> int:
+    return content.count(b"\n", 0, position) + 1
+
+
 def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     """Never quotes the value, which may be a secret."""
     if error["type"] == "extra_forbidden":
@@ -172,7 +187,7 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
         return f"unknown key; did you mean {close[0]}?" if close else f"unknown key; use {', '.join(known)}"
     if error["type"] == "missing":
         return "is missing; add it"
-    return _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Value error, ")
+    return _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Value error, ").replace("Input should", "should")
 
 
 def _keys_at(model: Any, place: Place) -> list[str]:
