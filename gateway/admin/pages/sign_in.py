@@ -22,7 +22,7 @@ _OWN_PATH = re.compile(r"(/[\w-]+)*/?", re.ASCII)
 @routes.get("/sign-in")
 @public
 async def sign_in_form(visit: Visit) -> web.Response:
-    return visit.render("sign_in.html", email="", ask_organization=False)
+    return visit.render("sign_in.html", email="", organization="", ask_organization=False)
 
 
 @routes.post("/sign-in")
@@ -41,7 +41,9 @@ async def submit_sign_in(visit: Visit) -> web.Response:
         )
     except Declined as declined:
         ask_organization = bool(organization) or declined.reason == "organization_required"
-        return visit.render("sign_in.html", declined, email=email, ask_organization=ask_organization)
+        return visit.render(
+            "sign_in.html", declined, email=email, organization=organization, ask_organization=ask_organization
+        )
     wanted = visit.request.query.get("next", "")
     response = redirect(wanted if wanted and _OWN_PATH.fullmatch(wanted) else "/")
     secure = visit.context.admin_url.startswith("https:")
