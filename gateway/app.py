@@ -143,5 +143,5 @@ def _bind(name: str, address: Address) -> socket.socket:
         family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         return socket.create_server((address.host, address.port), family=family)
     except OSError as error:
-        where = f"{address.host}:{address.port}"
-        raise CannotListen(f"Cannot listen on {where} ({error.strerror}). Set listen.{name} in the file.") from None
+        where, why = f"{address.host}:{address.port}", str(error.strerror).partition(" (while")[0]
+        raise CannotListen(f"Cannot listen on {where} ({why}). Set listen.{name} in the file.") from None

@@ -33,7 +33,9 @@ T = TypeVar("T")
 def explained() -> Iterator[None]:
     """Ends with a sentence and status 1, not a traceback, for whatever the operator can mend."""
     # Unwinding, rather than dying on the spot, is what stops the embedded database.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         yield
     except (InvalidFile, DatabaseProblem, Declined, app.CannotListen) as problem:

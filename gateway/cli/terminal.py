@@ -16,7 +16,10 @@ def fail(message: object, exit_code: int = 1) -> NoReturn:
 
 def ask_password(prompt: str, from_stdin: bool, *, twice: bool = False) -> str:
     if from_stdin:
-        return sys.stdin.readline().rstrip("\r\n").removeprefix("\N{BYTE ORDER MARK}")
+        try:
+            return sys.stdin.buffer.readline().decode("utf-8-sig").rstrip("\r\n")
+        except UnicodeDecodeError:
+            fail("The password on standard input must be UTF-8 text.")
     if not sys.stdin.isatty():
         fail("A password is needed, and there is no terminal to ask at. Pipe it in with --password-stdin.")
     return str(typer.prompt(prompt, hide_input=True, confirmation_prompt=twice, err=True))

@@ -43,7 +43,7 @@ class EmbeddedPostgres:
             self._state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._home.mkdir(mode=0o700, exist_ok=True)
             if (account := unprivileged()) and self._home.stat().st_uid == 0:
-                os.chown(self._home, account["user"], account["group"])
+                _hand_over(self._home, account["user"], account["group"])
             self._handle = os.open(self._home, os.O_RDONLY | os.O_DIRECTORY)
             self._users = self._lock_file("users")
         except OSError as error:
@@ -156,6 +156,12 @@ class EmbeddedPostgres:
         with self._lock_file("turn") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
             yield
+
+
+def _hand_over(folder: Path, user: int, group: int) -> None:
+    """All of it, since a copy or a backup that root restored is root's. The folder goes last, to mark it done."""
+    for path in [*folder.rglob("*"), folder]:
+        os.lchown(path, user, group)
 
 
 def _try_lock(file: IO[bytes]) -> bool:

@@ -59,7 +59,7 @@ async def _connected(login: Login) -> AsyncIterator["_Direct"]:
         raise DatabaseProblem("database_url cannot be read; percent-encode any @, / or # in the password.") from None
     except (OSError, asyncpg.PostgresError) as error:
         who = f" as {login.user}" if login.user else ""
-        raise DatabaseProblem(f"Cannot connect to the database{who}: {error or 'no answer'}.") from None
+        raise DatabaseProblem(f"Cannot connect to the database{who}: {str(error) or 'no answer'}.") from None
     try:
         yield connection
     except asyncpg.InsufficientPrivilegeError as error:
