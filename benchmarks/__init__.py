@@ -1,0 +1,1 @@
+"""Remit beside a bare aiohttp proxy, in turns, in one run. `make bench` runs it."""

@@ -1,0 +1,120 @@
+"""The processes under measurement, all on loopback: an upstream, the bare proxy, and Remit with its agents."""
+
+import asyncio
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import asyncpg
+
+from gateway import app
+from gateway.catalogue.load import load
+from gateway.catalogue.model import Catalogue, LiveCatalogue
+from gateway.cli.serving import with_database
+from gateway.control import agents, credentials, host
+from gateway.control.actor import Control
+from gateway.core.model import MAX_CREDENTIAL_LIFE, CredentialKind
+from gateway.core.tokens import TokenKind, mint
+
+FILE = """
+listen: {{agents: "127.0.0.1:{port}", admin: "127.0.0.1:0", metrics: "127.0.0.1:0"}}
+upstreams:
+  crm:
+    url: {upstream}
+    headers: {{Authorization: Bearer benchmark}}
+    tools:
+      get_contact: {{route: "GET /contacts/{{id}}"}}
+      update_contact: {{route: "PATCH /contacts/{{id}}", effect: write}}
+      get_invoice: {{route: "GET /invoices/{{id}}", permission: "billing:read"}}
+"""
+FILLER_TOOL = """      get_thing_{n}: {{route: "GET /things-{n}/{{id}}/parts"}}\n"""
+
+
+@dataclass
+class Rig:
+    folder: Path
+    bare_url: str
+    remit_url: str
+    database_url: str
+    genuine: Path
+    forged: Path
+
+    def recorded_allows(self):
+        async def count():
+            connection = await asyncpg.connect(self.database_url)
+            try:
+                return await connection.fetchval("SELECT count(*) FROM remit.trail WHERE verdict = 'allow'")
+            finally:
+                await connection.close()
+
+        return asyncio.run(count())
+
+
+@contextmanager
+def started(agent_count, tool_count):
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="remit-bench-")))
+        upstream_port, bare_port, remit_port = _free_ports(3)
+        upstream = f"http://127.0.0.1:{upstream_port}"
+        file = folder / "remit.yaml"
+        filler = "".join(FILLER_TOOL.format(n=n) for n in range(tool_count - 3))
+        file.write_text(FILE.format(port=remit_port, upstream=upstream) + filler)
+        config = load(file)
+        storage = stack.enter_context(app.storage(config.settings))
+
+        genuine, forged = folder / "genuine", folder / "forged"
+        genuine.write_text("\n".join(with_database(config, lambda database: _hire(database, config, agent_count))))
+        forged.write_text("\n".join(mint(TokenKind.WORKLOAD).text for _ in range(agent_count)))
+
+        log = stack.enter_context((folder / "log").open("w"))
+        stack.enter_context(_serving(upstream_port, log, "benchmarks.upstream", upstream_port))
+        stack.enter_context(_serving(bare_port, log, "benchmarks.bare", bare_port, upstream))
+        stack.enter_context(_serving(remit_port, log, "gateway", "serve", "--config", file))
+        yield Rig(
+            folder, f"http://127.0.0.1:{bare_port}", f"http://127.0.0.1:{remit_port}", storage.url, genuine, forged
+        )
+
+
+async def _hire(database, config, count):
+    """Through `control`, on one proof of presence; the API would hash the password for each agent."""
+    password = secrets.token_hex()
+    founded = await host.found_organization(database, "default", "admin@example.com", password)
+    control = Control(database, LiveCatalogue(Catalogue(config.upstreams, ["default"])))
+    admin = await (await control.actor(founded.token, [TokenKind.PERSON], "127.0.0.1")).proving(password)
+    tools, delegation = ["crm_get_contact", "crm_update_contact", "crm_get_invoice"], ["crm:read", "crm:write"]
+    minted = []
+    for number in range(count):
+        key = f"agent-{number}"
+        await agents.register(admin, agents.Registration(key, "agent", None, "", delegation, tools, unowned=False))
+        kind = CredentialKind.WORKLOAD
+        minted.append((await credentials.mint(admin, key, kind, True, MAX_CREDENTIAL_LIFE, "benchmark")).token)
+    return minted
+
+
+def _free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+@contextmanager
+def _serving(port, log, module, *arguments):
+    with subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], stderr=log) as process:
+        try:
+            while not _listens(port):
+                if process.poll() is not None:
+                    raise SystemExit(f"{module} did not start:\n{Path(log.name).read_text()}")
+                time.sleep(0.1)
+            yield
+        finally:
+            process.terminate()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
