@@ -24,6 +24,7 @@ from gateway.control.actor import Control
 from gateway.gate.gate import Gate
 from gateway.jobs import every, upkeep
 from gateway.proxy.incoming import Site
+from gateway.proxy.listener import Listener
 from gateway.proxy.server import Proxy
 from gateway.store import housekeeping, migrate, organizations
 from gateway.store.database import Database, Unavailable, open_database
@@ -118,7 +119,7 @@ async def running(config: Config, store: Storage) -> AsyncIterator[Running]:
         runners: dict[str, web.AppRunner | web.ServerRunner] = {
             "metrics": web.AppRunner(monitoring.create(is_ready), **options),
             "admin": web.AppRunner(admin.create(context), **options),
-            "agents": web.ServerRunner(web.Server(proxy.handle, **options), shutdown_timeout=DRAIN_SECONDS),
+            "agents": web.ServerRunner(Listener(proxy.handle, **options), shutdown_timeout=DRAIN_SECONDS),
         }
         for name, runner in runners.items():
             await runner.setup()

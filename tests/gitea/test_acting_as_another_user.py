@@ -111,3 +111,8 @@ async def test_no_header_makes_the_agent_another_user(gitea, assert_stopped):
 
 async def test_no_sudo_field_makes_the_agent_another_user(assert_stopped):
     await assert_stopped(*by_field("sudo", "other"))
+
+
+@pytest.mark.parametrize("field", ["token", "access_token"])
+async def test_no_field_with_another_users_token_makes_the_agent_that_user(gitea, assert_stopped, field):
+    await assert_stopped(*by_field(field, gitea.tokens["other"]))

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from uuid import uuid4
 
+import pytest
 from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -59,14 +60,15 @@ async def test_300_unknown_paths_make_no_new_series(remit, agent):
     assert (await series(remit)).keys() == before.keys()
 
 
-async def test_a_gateway_without_its_database_is_alive_but_not_ready(remit, agent, postgres, caplog):
+@pytest.mark.parametrize("closed", ["CONNECTION LIMIT 0", "ALLOW_CONNECTIONS false"])
+async def test_a_gateway_without_its_database_is_alive_but_not_ready(remit, agent, postgres, caplog, closed):
     caplog.set_level(logging.INFO, "remit")
     probe = Client(remit.http, remit.metrics_url, None)
     assert [(await probe.get(path)).status for path in ("/healthz", "/readyz")] == [200, 200]
     (await agent.get("/crm/contacts")).ok()
     ((name,),) = await remit.sql("SELECT current_database()")
 
-    await postgres.execute(f"ALTER DATABASE {name} CONNECTION LIMIT 0")
+    await postgres.execute(f"ALTER DATABASE {name} {closed}")
     await postgres.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'")
 
     assert [(await probe.get(path)).status for path in ("/healthz", "/readyz")] == [200, 503]

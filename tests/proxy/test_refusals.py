@@ -1,5 +1,7 @@
 """Whichever part of a refusal an SDK shows, a model can act on it."""
 
+from tests.support.wire import exchange, head
+
 
 async def test_the_approval_link_is_in_every_part_that_an_sdk_might_show(remit, agent):
     reply = await agent.delete("/crm/contacts/7")
@@ -29,3 +31,15 @@ async def test_refusals_share_one_shape_and_invite_no_retry(remit, agent):
         retry = [reply.headers.get(name) for name in ("X-Should-Retry", "Stripe-Should-Retry", "Retry-After")]
         assert retry == ["false", "false", None]
     assert body["error"] == "writes are off for this credential"
+
+
+async def test_a_request_that_is_not_http_is_refused_in_the_same_shape_and_not_quoted(remit, agent):
+    for request in [
+        head("GET /crm/contacts", token=f"{agent.token}\x01"),
+        head("GET /crm/contacts", token=agent.token + "x" * 9000),
+        head("GET /crm/contacts/\xc3\xa9", token=agent.token),
+        head("PUT /crm/files/a", "Content-Length: 1", "Transfer-Encoding: chunked", token=agent.token),
+    ]:
+        reply = await exchange(remit.agents_url, request)
+        assert reply.refusal == (400, "malformed_request")
+        assert agent.token not in reply.body.decode()

@@ -111,4 +111,6 @@ class Stack:
             return await connection.fetch(query, *arguments)
 
     async def metrics(self):
-        return (await Client(self.http, self.metrics_url, None).get("/metrics")).body.decode()
+        return (
+            await Client(self.http, self.metrics_url, None).get("/metrics", headers={"Accept-Encoding": "identity"})
+        ).body.decode()

@@ -131,7 +131,7 @@ def describe(api: HttpApi, head: Head, endpoint: Endpoint, content: Content | No
     places, fingerprint = head.places, None
     if content and head.body_type:
         body = read_body(content, head.body_type)
-        api.fields.check(body.fields, may_authenticate=head.body_type.kind is BodyKind.FORM)
+        api.fields.check(body.fields, may_authenticate=head.body_type.kind is not BodyKind.JSON)
         places, fingerprint = [*places, body.fields], body.fingerprint
 
     headers = sorted(head.digested_headers, key=itemgetter(0))
