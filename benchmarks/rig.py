@@ -91,7 +91,7 @@ async def _hire(database, config, count):
     minted = []
     for number in range(count):
         key = f"agent-{number}"
-        await agents.register(admin, agents.Registration(key, "agent", None, "", delegation, tools, unowned=False))
+        await agents.register(admin, agents.Registration(key, delegation, tools))
         kind = CredentialKind.WORKLOAD
         minted.append((await credentials.mint(admin, key, kind, True, MAX_CREDENTIAL_LIFE, "benchmark")).token)
     return minted

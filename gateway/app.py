@@ -86,8 +86,7 @@ async def running(config: Config, store: Storage) -> AsyncIterator[Running]:
     async with AsyncExitStack() as stack:
         sockets = {name: stack.enter_context(_bind(name, address)) for name, address in settings.listen}
         ports = {name: bound.getsockname()[1] for name, bound in sockets.items()}
-        agents_url = settings.public_url.agents or f"http://localhost:{ports['agents']}"
-        admin_url = settings.public_url.admin or f"http://localhost:{ports['admin']}"
+        agents_url, admin_url = settings.agents_url(ports["agents"]), settings.admin_url(ports["admin"])
 
         # Two pools, so that no flood of calls can keep a human from the kill switch.
         login = (await migrate.prepare(store.url)).service

@@ -6,7 +6,7 @@ from gateway.admin import pages
 from gateway.admin.api import app as api
 from gateway.admin.context import CONTEXT, Context
 
-_MAX_BODY = 2**18
+_MAX_BODY = 2**21
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; "

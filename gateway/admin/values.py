@@ -8,12 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from gateway.catalogue.values import ORGANIZATION_PATTERN
 from gateway.control import passwords
-from gateway.core.model import MAX_DECLARED_TOOLS, MAX_PURPOSE_LENGTH
+from gateway.core.model import AGENT_KEY_PATTERN, MAX_DECLARED_TOOLS, MAX_PURPOSE_LENGTH
 from gateway.core.permissions import GRANT_PATTERN, PERMISSION_PATTERN
 from gateway.core.text import storable
 
 MAX_PERMISSIONS = 256
-AGENT_KEY_PATTERN = r"^[a-z0-9][a-z0-9_-]{1,63}$"
 
 
 def _not_an_id(key: str) -> str:

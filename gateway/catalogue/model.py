@@ -22,6 +22,12 @@ class Settings:
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...]
     database_url: str | None = field(repr=False)
 
+    def agents_url(self, bound_port: int | None = None) -> str:
+        return self.public_url.agents or f"http://localhost:{bound_port or self.listen.agents.port}"
+
+    def admin_url(self, bound_port: int | None = None) -> str:
+        return self.public_url.admin or f"http://localhost:{bound_port or self.listen.admin.port}"
+
 
 @dataclass(frozen=True, slots=True)
 class Upstream:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, SecretStr
 from yarl import URL
 
+from gateway.core.durations import parse_duration
 from gateway.core.http.fields import FieldPath
 from gateway.core.http.headers import why_unpassable
 from gateway.core.http.resource import parse_field
@@ -19,26 +20,12 @@ RESERVED_UPSTREAMS = ("mcp", "remit", "trail", "people", "workloads", "approvals
 ORGANIZATION_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,62}$"
 
 _VARIABLE = re.compile(r"\$\{(?:(\w+)\})?", re.ASCII)
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]*)", re.ASCII)
-_UNITS = {
-    spelling: seconds
-    for names, seconds in (("s sec second", 1), ("m min minute", 60), ("h hour", 3600), ("d day", 86400))
-    for name in names.split()
-    for spelling in ((name, f"{name}s") if len(name) > 1 else (name,))
-} | {"": 1, "ms": 0.001}
 
 
 @dataclass(frozen=True, slots=True)
 class Address:
     host: str
     port: int
-
-
-def parse_duration(text: str) -> float:
-    found = _DURATION.fullmatch(text.strip().lower())
-    if not found or found[2] not in _UNITS:
-        raise ValueError("expected a length of time, such as 30s, 5m or 2h")
-    return float(found[1]) * _UNITS[found[2]]
 
 
 def _text(value: object) -> str:
@@ -124,7 +111,7 @@ def _unreserved(name: str) -> str:
     return name
 
 
-def _shaped(pattern: str, expected: str) -> AfterValidator:
+def shaped(pattern: str, expected: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(f"expected {expected}")
@@ -147,16 +134,16 @@ DatabaseUrl = Annotated[SecretStr, PlainValidator(_database_url)]
 FilePattern = Annotated[str, PlainValidator(_file_name)]
 Directory = Annotated[Path, PlainValidator(_directory)]
 Seconds = Annotated[float, BeforeValidator(lambda value: parse_duration(_text(value)))]
-HeaderName = Annotated[str, _shaped(r"[\w.-]+\*?", "a header's name, such as X-Crm-Region")]
+HeaderName = Annotated[str, shaped(r"[\w.-]+\*?", "a header's name, such as X-Crm-Region")]
 PassedHeader = Annotated[HeaderName, AfterValidator(_passable)]
 HeaderValue = Annotated[SecretStr, PlainValidator(_header_value)]
 RouteText = Annotated[Route, PlainValidator(lambda value: parse_route(_text(value)))]
 FieldName = Annotated[FieldPath, PlainValidator(lambda value: parse_field(_text(value)))]
-Permission = Annotated[str, Caseless, _shaped(f"none|{PERMISSION_PATTERN}", "none, or a name such as crm:write")]
-Organization = Annotated[str, Caseless, _shaped(ORGANIZATION_PATTERN, "an organization's name, such as default")]
-ToolName = Annotated[str, _shaped(r"[A-Za-z0-9][\w-]*", "a name of letters, digits, _ and -")]
+Permission = Annotated[str, Caseless, shaped(f"none|{PERMISSION_PATTERN}", "none, or a name such as crm:write")]
+Organization = Annotated[str, Caseless, shaped(ORGANIZATION_PATTERN, "an organization's name, such as default")]
+ToolName = Annotated[str, shaped(r"[A-Za-z0-9][\w-]*", "a name of letters, digits, _ and -")]
 UpstreamName = Annotated[
     str,
-    _shaped("[a-z][a-z0-9-]{0,39}", "a name of up to 40 lower-case letters, digits and -"),
+    shaped("[a-z][a-z0-9-]{0,39}", "a name of up to 40 lower-case letters, digits and -"),
     AfterValidator(_unreserved),
 ]

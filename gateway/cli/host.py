@@ -1,12 +1,17 @@
 """The commands that run where the file and the database are."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gateway.cli.client import saved
 from gateway.cli.terminal import AsJson, PasswordStdin, ask_password, fail
+
+if TYPE_CHECKING:
+    from gateway.control.host import Founded
 
 app = typer.Typer()
 
@@ -28,13 +33,41 @@ def init(
     with serving.explained():
         email, name = serving.checked_names(admin, organization)
         password = ask_password(f"Choose a password for {email}", password_stdin, twice=True)
-        founded = serving.found(config, name, email, password)
-    if as_json:
-        typer.echo(json.dumps({"token": founded.token, "organization": name, "admin": email}))
-    else:
+        founded, admin_url = serving.found(config, name, email, password)
+    if not as_json:
         typer.echo(f"Created the organization {name}, with {email} as its admin.")
-        typer.echo(f"Your API token, shown this once:\n\n  export REMIT_TOKEN={founded.token}\n")
+    _hand_over(founded, admin_url, as_json)
+    if not as_json:
         typer.echo(f"Next: describe an upstream in {config}, then run 'remit serve'.")
+
+
+@app.command()
+def restore_admin(
+    email: Annotated[str, typer.Option("--email", metavar="EMAIL", help="They are added if they are not there.")],
+    organization: Annotated[str, typer.Option(metavar="NAME")] = "default",
+    password_stdin: PasswordStdin = False,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_FILE,
+) -> None:
+    """Let a locked-out admin back in, with a new password. It is recorded in the trail."""
+    from gateway.cli import serving
+
+    with serving.explained():
+        email, name = serving.checked_names(email, organization)
+        password = ask_password(f"Choose a new password for {email}", password_stdin, twice=True)
+        restored, admin_url = serving.restore_admin(config, name, email, password)
+    if not as_json:
+        typer.echo(f"{email} is an admin of {name}. Their earlier tokens and sign-ins are revoked.")
+    _hand_over(restored, admin_url, as_json)
+
+
+def _hand_over(admin: "Founded", admin_url: str, as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(asdict(admin)))
+        return
+    typer.echo(f"Your API token, shown this once:\n\n  REMIT_TOKEN={admin.token}\n")
+    saved.remember(admin_url, admin.token)
+    typer.echo(f"It is kept in {saved.path()}, so the other commands are signed in to {admin_url}.")
 
 
 @app.command()

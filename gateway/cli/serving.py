@@ -48,7 +48,7 @@ def checked_names(email: str, organization: str) -> tuple[str, str]:
     try:
         email = TypeAdapter[str](Email).validate_python(email.strip())
     except ValidationError:
-        fail("--admin must be an e-mail address, such as you@example.com.")
+        fail("The admin must be named by an e-mail address, such as you@example.com.")
     try:
         return email, TypeAdapter[str](OrganizationName).validate_python(organization.lower())
     except ValidationError:
@@ -65,7 +65,7 @@ def with_database(config: Config, work: Callable[[Database], Awaitable[T]]) -> T
         return uvloop.run(connected(storage.url))
 
 
-def found(path: Path, organization: str, email: str, password: str) -> host.Founded:
+def found(path: Path, organization: str, email: str, password: str) -> tuple[host.Founded, str]:
     passwords.require_long_enough(password)
     if not path.exists():
         try:
@@ -81,7 +81,13 @@ def found(path: Path, organization: str, email: str, password: str) -> host.Foun
             typer.echo(f"Mend this before the next 'remit serve' or reload:\n{InvalidFile(*unowned)}", err=True)
         return founded
 
-    return with_database(config, work)
+    return with_database(config, work), config.settings.admin_url()
+
+
+def restore_admin(path: Path, organization: str, email: str, password: str) -> tuple[host.Founded, str]:
+    config = load(path)
+    restored = with_database(config, lambda database: host.restore_admin(database, organization, email, password))
+    return restored, config.settings.admin_url()
 
 
 def apply_migrations(path: Path, wants_url: bool) -> tuple[list[str], str]:

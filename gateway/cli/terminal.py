@@ -23,3 +23,9 @@ def ask_password(prompt: str, from_stdin: bool, *, twice: bool = False) -> str:
     if not sys.stdin.isatty():
         fail("A password is needed, and there is no terminal to ask at. Pipe it in with --password-stdin.")
     return str(typer.prompt(prompt, hide_input=True, confirmation_prompt=twice, err=True))
+
+
+def confirm(question: str, already_answered: bool) -> None:
+    """Asks only a person: a script that runs the command means it."""
+    if not already_answered and sys.stdin.isatty():
+        typer.confirm(question, abort=True, err=True)

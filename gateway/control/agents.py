@@ -19,35 +19,43 @@ from gateway.store.workloads import Agent, Kind, Status
 @dataclass(frozen=True, slots=True)
 class Registration:
     agent_key: str
-    kind: Kind
-    display_name: str | None
-    description: str
     delegation: list[str]
     tools: list[str]
-    unowned: bool
+    kind: Kind | None = None
+    display_name: str | None = None
+    description: str | None = None
+    unowned: bool = False
 
 
 async def register(actor: Actor, wanted: Registration) -> Agent:
     async with actor.changing(Change.ADDS) as act:
-        if wanted.unowned:
-            act.require(MANAGE_WORKLOADS)
-        act.require_presence()
-        if wanted.unowned and wanted.delegation:
-            raise Invalid("unowned_delegation", "Nobody delegates to an unowned agent. Leave delegation empty.")
-        tools = [catalogued(act, name) for name in set(wanted.tools)]
-        agent_id = await workloads.create(
-            act.tx,
-            wanted.agent_key,
-            wanted.kind,
-            wanted.display_name or wanted.agent_key,
-            wanted.description,
-            None if wanted.unowned else act.me.id,
-            wanted.delegation,
-        )
-        if agent_id is None:
-            raise Conflict("agent_key_taken", f"The key {wanted.agent_key} is taken, and keys are never reused.")
-        await declarations.declare(act.tx, agent_id, tools)
-        return await recorded(act, "agent_registered", agent_id)
+        return await register_in(act, wanted)
+
+
+async def register_in(act: Act, wanted: Registration) -> Agent:
+    if wanted.unowned:
+        act.require(MANAGE_WORKLOADS)
+    act.require_presence()
+    if wanted.unowned and wanted.delegation:
+        raise Invalid("unowned_delegation", "Nobody delegates to an unowned agent. Leave delegation empty.")
+    tools = [catalogued(act, name) for name in set(wanted.tools)]
+    agent_id = await workloads.create(
+        act.tx,
+        wanted.agent_key,
+        wanted.kind or "agent",
+        wanted.display_name or wanted.agent_key,
+        wanted.description or "",
+        None if wanted.unowned else act.me.id,
+        wanted.delegation,
+    )
+    if agent_id is None:
+        raise key_taken(wanted.agent_key)
+    await declarations.declare(act.tx, agent_id, tools)
+    return await recorded(act, "agent_registered", agent_id)
+
+
+def key_taken(agent_key: str) -> Conflict:
+    return Conflict("agent_key_taken", f"The key {agent_key} is taken, and keys are never reused.")
 
 
 async def show(actor: Actor, id_or_key: str) -> Agent:
@@ -64,37 +72,48 @@ async def edit(
     actor: Actor, id_or_key: str, display_name: str | None, description: str | None, status: Status | None
 ) -> Agent:
     async with actor.changing(Change.STOPS if status == "suspended" else Change.ALTERS) as act:
-        agent = await ownership.editable(act, id_or_key)
-        if status == "suspended":
-            await ownership.weigh(act, agent, taken=[ACTIVE])
-        elif status not in (None, agent.status):
-            await ownership.weigh(act, agent, given=[ACTIVE])
-        if status:
-            await workloads.set_status(act.tx, agent.id, status)
-        description = agent.description if description is None else description
-        await workloads.describe(act.tx, agent.id, display_name or agent.display_name, description)
-        return await recorded(act, "agent_edited", agent.id)
+        return await edit_in(act, await ownership.editable(act, id_or_key), display_name, description, status)
+
+
+async def edit_in(
+    act: Act, agent: Agent, display_name: str | None, description: str | None, status: Status | None
+) -> Agent:
+    if status == "suspended":
+        await ownership.weigh(act, agent, taken=[ACTIVE])
+    elif status not in (None, agent.status):
+        await ownership.weigh(act, agent, given=[ACTIVE])
+    if status:
+        await workloads.set_status(act.tx, agent.id, status)
+    description = agent.description if description is None else description
+    await workloads.describe(act.tx, agent.id, display_name or agent.display_name, description)
+    return await recorded(act, "agent_edited", agent.id)
 
 
 async def set_delegation(actor: Actor, id_or_key: str, delegation: Collection[str]) -> Agent:
     async with actor.changing() as act:
-        agent = await ownership.editable(act, id_or_key)
-        if delegation and agent.delegator_user_id is None:
-            raise Conflict("agent_unowned", "Nobody delegates to an unowned agent. Give it an owner first.")
-        before, after = set(agent.delegation), set(delegation)
-        await ownership.weigh(act, agent, given=after - before, taken=before - after)
-        await workloads.set_delegation(act.tx, agent.id, after)
-        return await recorded(act, "delegation_set", agent.id)
+        return await set_delegation_in(act, await ownership.editable(act, id_or_key), delegation)
+
+
+async def set_delegation_in(act: Act, agent: Agent, delegation: Collection[str]) -> Agent:
+    if delegation and agent.delegator_user_id is None:
+        raise Conflict("agent_unowned", "Nobody delegates to an unowned agent. Give it an owner first.")
+    before, after = set(agent.delegation), set(delegation)
+    await ownership.weigh(act, agent, given=after - before, taken=before - after)
+    await workloads.set_delegation(act.tx, agent.id, after)
+    return await recorded(act, "delegation_set", agent.id)
 
 
 async def set_tools(actor: Actor, id_or_key: str, names: Collection[str]) -> Agent:
     async with actor.changing() as act:
-        agent = await ownership.editable(act, id_or_key)
-        added, withdrawn = set(names) - set(agent.tools), set(agent.tools) - set(names)
-        await ownership.weigh(act, agent, given=added, taken=withdrawn)
-        await declarations.declare(act.tx, agent.id, [catalogued(act, name) for name in added])
-        await declarations.withdraw(act.tx, agent.id, withdrawn)
-        return await recorded(act, "tools_set", agent.id)
+        return await set_tools_in(act, await ownership.editable(act, id_or_key), names)
+
+
+async def set_tools_in(act: Act, agent: Agent, names: Collection[str]) -> Agent:
+    added, withdrawn = set(names) - set(agent.tools), set(agent.tools) - set(names)
+    await ownership.weigh(act, agent, given=added, taken=withdrawn)
+    await declarations.declare(act.tx, agent.id, [catalogued(act, name) for name in added])
+    await declarations.withdraw(act.tx, agent.id, withdrawn)
+    return await recorded(act, "tools_set", agent.id)
 
 
 async def switch_tool(actor: Actor, id_or_key: str, name: str, disabled: bool) -> Agent:

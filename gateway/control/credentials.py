@@ -59,10 +59,7 @@ async def rotate(actor: Actor, id_or_key: str, credential_id: UUID, overlap: tim
 async def revoke(actor: Actor, id_or_key: str, credential_id: UUID) -> Credential:
     async with actor.changing(Change.STOPS) as act:
         agent = await ownership.visible(act, id_or_key)
-        credential = await _existing(act, agent, credential_id)
-        if credential.revoked_at is None:
-            await credentials.revoke(act.tx, credential.id)
-            await act.record("credential_revoked", agent.id, credential=credential)
+        await credentials.revoke(act.tx, act.author, agent.id, credential_id)
         return await _existing(act, agent, credential_id)
 
 

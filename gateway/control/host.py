@@ -8,11 +8,11 @@ import msgspec
 
 from gateway.catalogue.model import Catalogue
 from gateway.control import passwords
-from gateway.control.errors import Conflict
-from gateway.control.sign_in import TOKEN_LIFE, issue_key
+from gateway.control.errors import Conflict, NotFound
+from gateway.control.sign_in import OWN_KEYS, TOKEN_LIFE, issue_key
 from gateway.core.permissions import EVERYTHING
 from gateway.core.tokens import TokenKind
-from gateway.store import database, declarations, organizations, people, roles, trail
+from gateway.store import database, declarations, keys, organizations, people, roles, trail
 from gateway.store.database import Database
 from gateway.store.organizations import Organization
 from gateway.store.trail import HOST
@@ -42,6 +42,26 @@ async def found_organization(db: Database, name: str, admin_email: str, password
         await trail.record_event(tx, "organization_created", HOST, None, name=name, roles=first_roles, admin=admin)
         key = await issue_key(tx, HOST, TokenKind.PERSON, admin.id, TOKEN_LIFE)
     return Founded(name, admin_email, key.token)
+
+
+async def restore_admin(db: Database, name: str, email: str, password: str) -> Founded:
+    """Makes this person an admin with this password, adding them if need be. What they held before stops."""
+    password_hash = await passwords.hash_new(password)
+    everyone = {organization.name: organization for organization in await organizations.everyone(db)}
+    if name not in everyone:
+        raise NotFound(f"organization. Name one with --organization: {', '.join(everyone) or 'there is none yet'}")
+    async with db.transaction(everyone[name].id) as tx:
+        await database.lock(tx, alone=True)
+        role = await roles.holding_everything(tx)
+        before = await people.find_by_email(tx, email)
+        admin = before or await people.create(tx, email, role.name, None)
+        await people.set_password_hash(tx, admin.id, password_hash)
+        admin = await people.update(tx, admin.id, email, role.name)
+        revoked = await keys.revoke_all(tx, admin.id, OWN_KEYS)
+        await passwords.forgive_guesses(tx, admin)
+        await trail.record_event(tx, "admin_restored", HOST, None, person=admin, before=before, keys_revoked=revoked)
+        key = await issue_key(tx, HOST, TokenKind.PERSON, admin.id, TOKEN_LIFE)
+    return Founded(name, email, key.token)
 
 
 async def record_catalogue(db: Database, catalogue: Catalogue, everyone: list[Organization]) -> None:

@@ -13,7 +13,8 @@ import argon2
 
 from gateway.control.errors import Invalid, Throttled
 from gateway.store import guesses
-from gateway.store.database import Database
+from gateway.store.database import Connection, Database
+from gateway.store.people import User
 
 MIN_LENGTH = 12
 MAX_LENGTH = 1024
@@ -33,16 +34,20 @@ class Bucket:
 
 def presence_bucket(person_id: UUID) -> Bucket:
     """Apart from signing in, so that a stranger's guesses cannot keep a person from approving."""
-    return _bucket(MOST_GUESSES, "presence", str(person_id))
+    return Bucket(_hashed(str(person_id)), MOST_GUESSES)
 
 
 def sign_in_buckets(email: str, source: str) -> list[Bucket]:
-    """One address cannot lock a person out, and many cannot guess without end."""
-    return [_bucket(MOST_GUESSES, "sign-in", email, source), _bucket(MOST_GUESSES_FROM_ANYWHERE, "sign-in", email)]
+    """One source cannot lock a person out, and many cannot guess without end."""
+    return [Bucket(_hashed(email) + _hashed(source), MOST_GUESSES), Bucket(_hashed(email), MOST_GUESSES_FROM_ANYWHERE)]
 
 
-def _bucket(size: int, *name: str) -> Bucket:
-    return Bucket(hashlib.sha256(ascii(name).encode()).digest(), size)
+async def forgive_guesses(tx: Connection, person: User) -> None:
+    await guesses.forget(tx, [_hashed(str(person.id)), _hashed(person.email)])
+
+
+def _hashed(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
 
 
 def require_long_enough(password: str) -> None:

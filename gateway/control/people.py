@@ -11,7 +11,7 @@ from gateway.control.roles import require_an_admin
 from gateway.control.sign_in import issue_key
 from gateway.core.permissions import MANAGE_PEOPLE, MANAGE_WORKLOADS, covers
 from gateway.core.tokens import TokenKind
-from gateway.store import keys, people, roles, workloads
+from gateway.store import credentials, keys, people, roles, workloads
 from gateway.store.people import User
 from gateway.store.roles import Role
 from gateway.store.rows import Page, Window
@@ -73,6 +73,8 @@ async def offboard(actor: Actor, person_id: UUID) -> User:
             await people.offboard(act.tx, person_id)
             await require_an_admin(act)
             agents = await workloads.revoke_all_of(act.tx, person_id)
+            # An operator may have minted for other people's agents too, and would still hold those.
+            await credentials.revoke_minted_by(act.tx, act.author, person_id)
             revoked = await keys.revoke_all(act.tx, person_id)
             await act.record("person_offboarded", person=person, agents_revoked=agents, keys_revoked=revoked)
         return await people.get(act.tx, person_id)

@@ -20,6 +20,8 @@ from gateway.store.rows import Page, Window
 TOKEN_LIFE = timedelta(days=30)
 MAX_KEY_LIFE = timedelta(days=365)
 SIGN_IN_LIFE = timedelta(hours=12)
+# Those that act as the person, and so go when their password does.
+OWN_KEYS = (TokenKind.PERSON, TokenKind.SIGN_IN, TokenKind.INVITATION)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +117,6 @@ async def set_own_password(actor: Actor, password: str) -> Me:
         if not invited:
             act.require_presence()
         await people.set_password_hash(act.tx, act.me.id, new_hash)
-        kinds = (TokenKind.PERSON, TokenKind.SIGN_IN, TokenKind.INVITATION)
-        revoked = await keys.revoke_all(act.tx, act.me.id, kinds, sparing=None if invited else act.key.id)
+        revoked = await keys.revoke_all(act.tx, act.me.id, OWN_KEYS, sparing=None if invited else act.key.id)
         await act.record("password_set", keys_revoked=revoked)
         return Me(**asdict(await people.get(act.tx, act.me.id)), organization=actor.organization.name)

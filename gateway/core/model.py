@@ -11,6 +11,7 @@ from msgspec import Raw, Struct
 
 from gateway.core.reasons import Reason, Verdict
 
+AGENT_KEY_PATTERN = r"^[a-z0-9][a-z0-9_-]{1,63}$"
 MAX_CREDENTIAL_LIFE = timedelta(hours=12)
 MAX_SESSION_LIFE = timedelta(hours=4)
 MAX_DECLARED_TOOLS = 64

@@ -1,6 +1,6 @@
-"""What an agent may do about itself: ask what it may call, open and end sessions, and wait for an answer.
+"""What an agent may do about itself: ask what it may call, open and end sessions, wait, and give up its key.
 
-Each takes a ruling that found the agent alive.
+Each takes a ruling that found the credential alive.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from gateway.core.model import ApprovalStatus, Call, CredentialKind, Surface, To
 from gateway.core.reasons import Reason, Refusal, Verdict
 from gateway.gate.gate import Gate
 from gateway.gate.ticket import Ruling
-from gateway.store import approvals, database, sessions, trail
+from gateway.store import approvals, credentials, database, sessions, trail
 
 MAX_LIVE_SESSIONS = 1000
 
@@ -52,6 +52,13 @@ async def end_session(gate: Gate, ruling: Ruling, session_id: UUID) -> sessions.
     if session is None:
         raise Refusal(Reason.NOT_FOUND)
     return session
+
+
+async def revoke_own_credential(gate: Gate, ruling: Ruling) -> None:
+    caller = ruling.caller
+    async with gate.database.transaction(caller.organization_id) as tx:
+        await database.lock(tx, alone=True)
+        await credentials.revoke(tx, _author(ruling), caller.agent_id, caller.credential_id)
 
 
 async def await_approval(

@@ -27,6 +27,7 @@ NAME = "_remit"
 
 _MAX_BODY = 65536
 _ID = "([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
+_STOPPED_FOR_NOW = (Reason.AGENT_QUARANTINED, Reason.AGENT_SUSPENDED)
 _WHAT_NEXT = {
     ApprovalStatus.PENDING: "Nobody has answered yet, and the call has not run. Ask again to go on waiting.",
     ApprovalStatus.APPROVED: "Approved. The call has not run: repeat it now, unchanged.",
@@ -71,7 +72,9 @@ async def handle(gate: Gate, incoming: Incoming, caller: Caller, path: OwnPath) 
     except Refusal as flaw:
         call = incoming.bare_call(Surface.GATEWAY, flaw=flaw)
     ruling = await gate.judge(Ticket(caller, call, incoming.connected))
-    if ruling.decision.verdict is not Verdict.ALLOW or action is None:
+    # A stopped agent may still give its credential up, or lifting the stop would bring that back to life.
+    gives_up = path.read is _revoke_credential and ruling.decision.reason in _STOPPED_FOR_NOW
+    if action is None or not (ruling.decision.verdict is Verdict.ALLOW or gives_up):
         return refusals.of_ruling(ruling, incoming.site)
     return await action(gate, ruling)
 
@@ -130,6 +133,14 @@ async def _end_session(incoming: Incoming, session_id: UUID) -> Action:
     return act
 
 
+async def _revoke_credential(incoming: Incoming) -> Action:
+    async def act(gate: Gate, ruling: Ruling) -> web.Response:
+        await self_service.revoke_own_credential(gate, ruling)
+        return _json({"prefix": ruling.facts.credential.prefix, "revoked": True})
+
+    return act
+
+
 async def _approval(incoming: Incoming, approval_id: UUID) -> Action:
     seconds = seconds_to_wait(incoming.request.query.get("wait", "0"), "wait")
 
@@ -160,5 +171,6 @@ _PATHS: list[tuple[re.Pattern[str], Reader]] = [
     (re.compile("GET /whoami"), _whoami),
     (re.compile("POST /sessions"), _open_session),
     (re.compile(f"DELETE /sessions/{_ID}"), _end_session),
+    (re.compile("DELETE /credential"), _revoke_credential),
     (re.compile(f"GET /approvals/{_ID}"), _approval),
 ]

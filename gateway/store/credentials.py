@@ -6,8 +6,9 @@ from uuid import UUID
 
 from gateway.core.model import CredentialKind
 from gateway.core.tokens import Token
-from gateway.store import rows
+from gateway.store import rows, trail
 from gateway.store.database import Connection
+from gateway.store.keys import Key
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,21 +64,30 @@ async def rotate(tx: Connection, credential_id: UUID, token: Token, overlap: tim
     return bool(await tx.fetchval(query, credential_id, token.hash, overlap, by_key))
 
 
-async def revoke(tx: Connection, credential_id: UUID) -> None:
-    await _revoke_where(tx, "id = $1", credential_id)
+async def revoke(tx: Connection, by: trail.Author, agent_id: UUID, credential_id: UUID) -> None:
+    await _revoke_where(tx, by, "workload_id = $1 AND id = $2", agent_id, credential_id)
 
 
-async def revoke_minted_by(tx: Connection, agent_id: UUID, key_id: UUID) -> None:
-    await _revoke_where(tx, "workload_id = $1 AND minted_by = $2 AND expires_at > now()", agent_id, key_id)
+async def revoke_minted_with(tx: Connection, by: trail.Author, key: Key) -> None:
+    await _revoke_where(tx, by, "workload_id = $1 AND minted_by = $2 AND expires_at > now()", key.agent_id, key.id)
 
 
-async def _revoke_where(tx: Connection, condition: str, *arguments: object) -> None:
+async def revoke_minted_by(tx: Connection, by: trail.Author, person_id: UUID) -> None:
+    condition = "minted_by IN (SELECT id FROM keys WHERE person_id = $1) AND expires_at > now()"
+    await _revoke_where(tx, by, condition, person_id)
+
+
+async def _revoke_where(tx: Connection, by: trail.Author, condition: str, *arguments: object) -> None:
     """A credential's sessions end with it, so that its siblings cannot go on in them."""
     query = f"""
         WITH revoked AS (
-            UPDATE credentials SET revoked_at = now() WHERE {condition} AND revoked_at IS NULL RETURNING id
+            UPDATE credentials SET revoked_at = now() WHERE {condition} AND revoked_at IS NULL
+            RETURNING id, workload_id, prefix
+        ), ended AS (
+            UPDATE sessions SET ended_at = now()
+            WHERE credential_id IN (SELECT id FROM revoked) AND ended_at IS NULL AND expires_at > now()
         )
-        UPDATE sessions SET ended_at = now()
-        WHERE credential_id IN (SELECT id FROM revoked) AND ended_at IS NULL AND expires_at > now()
+        SELECT workload_id, array_agg(prefix) FROM revoked GROUP BY workload_id
     """
-    await tx.execute(query, *arguments)
+    for agent_id, prefixes in await tx.fetch(query, *arguments):
+        await trail.record_event(tx, "credential_revoked", by, agent_id, prefixes=prefixes)

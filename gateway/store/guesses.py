@@ -25,5 +25,6 @@ async def give_back(connection: Connection, buckets: Iterable[bytes]) -> None:
         await connection.execute(query, bucket)
 
 
-async def forget(connection: Connection, buckets: Iterable[bytes]) -> None:
-    await connection.execute("DELETE FROM password_guesses WHERE bucket = ANY ($1)", list(buckets))
+async def forget(connection: Connection, subjects: Iterable[bytes]) -> None:
+    """A bucket's name opens with the 32-byte hash of whoever was guessed at."""
+    await connection.execute("DELETE FROM password_guesses WHERE substring(bucket FOR 32) = ANY ($1)", list(subjects))

@@ -33,5 +33,10 @@ async def find(tx: Connection, name: str) -> Role | None:
     return await rows.find(tx, Role, f"SELECT {_COLUMNS} FROM roles WHERE name = $1", name)
 
 
+async def holding_everything(tx: Connection) -> Role:
+    """The oldest such role. There is always one, because the last admin stays."""
+    return await rows.one(tx, Role, f"SELECT {_COLUMNS} FROM roles WHERE '*' = ANY (permissions) ORDER BY id LIMIT 1")
+
+
 async def page(tx: Connection, window: rows.Window) -> rows.Page[Role]:
     return await rows.page(tx, Role, f"SELECT {_COLUMNS} FROM roles it", window, {})

@@ -76,6 +76,10 @@ async def find(tx: Connection, id_or_key: UUID | str) -> Agent | None:
     return await rows.find(tx, Agent, f"{_SELECT} WHERE it.{column} = $1", id_or_key)
 
 
+async def with_keys(tx: Connection, agent_keys: list[str]) -> list[Agent]:
+    return await rows.every(tx, Agent, f"{_SELECT} WHERE it.agent_key = ANY ($1)", agent_keys)
+
+
 async def page(tx: Connection, window: rows.Window, delegator_id: UUID | None) -> rows.Page[Agent]:
     return await rows.page(tx, Agent, _SELECT, window, {"it.delegator_id = ?": delegator_id})
 

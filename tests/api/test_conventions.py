@@ -66,9 +66,9 @@ async def test_bad_input_is_named_and_never_quoted(remit):
 
 async def test_errors_outside_any_endpoint_are_json_too(remit):
     assert (await remit.admin.get("/nothing")).refusal == (404, "not_found")
-    assert (await remit.admin.put("/agents")).refusal == (405, "method_not_allowed")
+    assert (await remit.admin.put("/me")).refusal == (405, "method_not_allowed")
     assert (await remit.admin.get("/agents/a%00b")).refusal == (404, "not_found")
-    assert (await remit.admin.post("/agents", data=b" " * 300_000)).refusal == (413, "too_large")
+    assert (await remit.admin.post("/agents", data=b" " * 3_000_000)).refusal == (413, "too_large")
 
 
 async def test_each_change_is_recorded_with_its_author_and_proof(remit, agent):

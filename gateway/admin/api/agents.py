@@ -1,12 +1,15 @@
 """Agents: what they are, what they may do, and stopping them."""
 
 from dataclasses import dataclass
+from typing import Annotated
 from uuid import UUID
+
+from pydantic import BaseModel, Field
 
 from gateway.admin.api.endpoint import Body, Endpoints, Listing
 from gateway.admin.context import Context
 from gateway.admin.values import AgentKey, AgentRef, Delegation, DisplayName, Text, ToolName, ToolNames
-from gateway.control import agents, stops
+from gateway.control import agents, fleet, stops
 from gateway.control.actor import Actor
 from gateway.core.model import Effect
 from gateway.store.rows import Page
@@ -15,14 +18,25 @@ from gateway.store.workloads import Agent, Kind, Status
 api = Endpoints()
 
 
-class NewAgent(Body):
+class AgentSpec(BaseModel, extra="forbid", strict=True):
     agent_key: AgentKey
     display_name: DisplayName | None = None
-    description: Text = ""
-    kind: Kind = "agent"
+    description: Text | None = None
+    kind: Kind | None = None
+    delegation: Delegation
+    tools: ToolNames
+
+
+class NewAgent(AgentSpec, Body):
     delegation: Delegation = []
     tools: ToolNames = []
     unowned: bool = False
+
+
+class Fleet(Body):
+    agents: Annotated[list[AgentSpec], Field(max_length=fleet.MAX_AGENTS)]
+    dry_run: bool = False
+    plan_id: Annotated[str, Field(max_length=64)] | None = None
 
 
 class AgentChange(Body):
@@ -81,6 +95,16 @@ async def register_agent(actor: Actor, body: NewAgent) -> Agent:
     Needs presence. Only an operator may register an unowned one.
     """
     return await agents.register(actor, agents.Registration(**body.model_dump(exclude={"presence"})))
+
+
+@api.add("PUT /agents")
+async def apply_agents(actor: Actor, body: Fleet) -> fleet.Plan:
+    """Register or set each of these agents, all or none; others are left alone.
+
+    Needs presence if it widens anything. A dry run only gives the differences, with an id to send back.
+    """
+    wanted = [agents.Registration(**spec.model_dump()) for spec in body.agents]
+    return await (fleet.plan(actor, wanted) if body.dry_run else fleet.apply(actor, wanted, body.plan_id))
 
 
 @api.add("GET /agents")

@@ -1,4 +1,4 @@
-"""An agent's credentials and sessions."""
+"""An agent's credentials, launcher keys and sessions."""
 
 from dataclasses import asdict, dataclass
 from datetime import timedelta
@@ -8,11 +8,13 @@ from uuid import UUID
 from gateway.admin.api.endpoint import Body, Endpoints, Listing, seconds_up_to
 from gateway.admin.context import Context
 from gateway.admin.values import AgentRef, Purpose
-from gateway.control import credentials
+from gateway.control import credentials, launchers
 from gateway.control.actor import Actor
+from gateway.control.sign_in import MAX_KEY_LIFE, TOKEN_LIFE, IssuedKey
 from gateway.core.model import MAX_CREDENTIAL_LIFE, CredentialKind
 from gateway.core.tokens import TokenKind
 from gateway.store.credentials import Credential
+from gateway.store.keys import Key
 from gateway.store.rows import Page
 from gateway.store.sessions import Session
 
@@ -28,6 +30,11 @@ class NewCredential(Body):
 
 class Rotation(Body):
     overlap_seconds: Annotated[int, seconds_up_to(credentials.MAX_OVERLAP, least=0)] = 0
+
+
+class NewLauncherKey(Body):
+    writes_enabled: bool = False
+    ttl_seconds: Annotated[int, seconds_up_to(MAX_KEY_LIFE)] = int(TOKEN_LIFE.total_seconds())
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +72,27 @@ async def rotate_credential(
 async def revoke_credential(actor: Actor, agent: AgentRef, id: UUID) -> Credential:
     """Revoke a credential and end its sessions."""
     return await credentials.revoke(actor, agent, id)
+
+
+@api.add("POST /agents/{agent}/launcher-keys", 201)
+async def create_launcher_key(actor: Actor, agent: AgentRef, body: NewLauncherKey) -> IssuedKey:
+    """Create a key that can only mint this agent's credentials.
+
+    Needs presence.
+    """
+    return await launchers.create(actor, agent, body.writes_enabled, timedelta(seconds=body.ttl_seconds))
+
+
+@api.add("GET /agents/{agent}/launcher-keys")
+async def list_launcher_keys(actor: Actor, agent: AgentRef, query: Listing) -> Page[Key]:
+    """List an agent's launcher keys, the dead ones too."""
+    return await launchers.list_all(actor, agent, query.window)
+
+
+@api.add("DELETE /agents/{agent}/launcher-keys/{id}")
+async def revoke_launcher_key(actor: Actor, agent: AgentRef, id: UUID) -> Key:
+    """Revoke a launcher key, and the credentials that it minted."""
+    return await launchers.revoke(actor, agent, id)
 
 
 @api.add("GET /agents/{agent}/sessions")

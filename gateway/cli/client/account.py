@@ -1,0 +1,84 @@
+"""Signing in and out, and one's own password and API tokens."""
+
+from typing import Annotated
+
+import typer
+
+from gateway.cli.client import api, output, saved
+from gateway.cli.client.options import Id, Life
+from gateway.cli.terminal import AsJson, PasswordStdin, ask_password, fail
+from gateway.core import tokens
+
+app = typer.Typer()
+api_token = typer.Typer(help="List and revoke your own API tokens.", no_args_is_help=True)
+app.add_typer(api_token, name="api-token")
+
+
+@app.command()
+def login(
+    email: Annotated[str, typer.Option("--email", metavar="EMAIL", prompt="E-mail")],
+    url: Annotated[str | None, typer.Option("--url", metavar="URL", help="The admin listener.")] = None,
+    organization: Annotated[str | None, typer.Option(metavar="NAME", help="If you belong to several.")] = None,
+    life: Life = None,
+    password_stdin: PasswordStdin = False,
+    as_json: AsJson = False,
+) -> None:
+    """Sign in, and keep an API token for the other commands. With --json it is printed instead."""
+    url = api.admin_url(url)
+    password = ask_password("Password", password_stdin)
+    wanted = {"email": email.strip(), "password": password, "organization": organization, "ttl_seconds": life}
+    issued = api.admin_client(url, None).call("POST", "/tokens", wanted)
+    if not as_json:
+        saved.remember(url, issued["token"])
+    output.done(issued | {"url": url}, as_json, "Signed in to {url} until {expires_at}.")
+
+
+@app.command()
+def logout(as_json: AsJson = False) -> None:
+    """Revoke the API token that 'remit login' kept, and forget it."""
+    url = api.admin_url()
+    token = tokens.parse(saved.read().tokens.get(url, ""))
+    if token is None:
+        fail(f"No token is kept for {url}.", 3)
+    client = api.admin_client(url, token.text)
+    try:
+        for known in client.items("/tokens"):
+            if known["prefix"] == token.prefix:
+                client.call("DELETE", api.path_of("tokens", known["id"]))
+    except api.Refused as refused:
+        if refused.status != 401:  # dead already
+            raise
+    saved.forget(url)
+    output.done({"url": url}, as_json, "Signed out of {url}.")
+
+
+@app.command()
+def whoami(as_json: AsJson = False) -> None:
+    """Show who you are and what your role holds."""
+    output.details(api.signed_in().call("GET", "/me"), as_json, ("email", "organization", "role", "permissions"))
+
+
+@app.command("password")
+def change_password(password_stdin: PasswordStdin = False, as_json: AsJson = False) -> None:
+    """Change your password. On standard input, the old one comes first."""
+    client = api.signed_in()
+    change = {
+        "presence": api.presence(password_stdin),
+        "password": ask_password("New password", password_stdin, twice=True),
+    }
+    output.done(
+        client.call("PUT", "/me/password", change), as_json, "Changed. Your other tokens and sign-ins are revoked."
+    )
+
+
+@api_token.command("list")
+def list_tokens(as_json: AsJson = False) -> None:
+    """List them, the dead ones too."""
+    found = map(output.with_state, api.signed_in().items("/tokens"))
+    output.listing(found, as_json, ("id", "prefix", "state", "created_at", "expires_at"))
+
+
+@api_token.command("revoke")
+def revoke_token(token_id: Id, as_json: AsJson = False) -> None:
+    """Revoke one."""
+    output.done(api.signed_in().call("DELETE", api.path_of("tokens", token_id)), as_json, "Revoked {prefix}.")

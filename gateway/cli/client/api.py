@@ -1,0 +1,106 @@
+"""Calls to a gateway, and what a failed one does to the command."""
+
+import json
+import os
+import urllib.error
+import urllib.request
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from http.client import HTTPException
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from gateway.cli.client import saved
+from gateway.cli.terminal import ask_password, fail
+
+DEFAULT_URL = "http://localhost:8081"
+SECRET_VARIABLES = ("REMIT_TOKEN", "REMIT_LAUNCHER_KEY")
+
+_TIMEOUT_SECONDS = 30
+_UNREACHABLE = 503
+_EXIT_CODES = {422: 2, 401: 3, 403: 4, 404: 5, 409: 6, 429: 7, _UNREACHABLE: 7}
+
+
+class Refused(Exception):
+    def __init__(self, status: int, reason: str, error: str) -> None:
+        super().__init__(error)
+        self.status = status
+        self.reason = reason
+        self.exit_code = _EXIT_CODES.get(status, 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    """`base` is the admin API's root, or the agents' own `/_remit`."""
+
+    base: str
+    bearer: str | None = field(repr=False)
+
+    def call(self, method: str, path: str, body: dict[str, Any] | None = None, **query: object) -> Any:
+        """What is None in the body or the query is left out. Raises Refused."""
+        given = urlencode({name: value for name, value in query.items() if value is not None})
+        data = None if body is None else json.dumps({k: v for k, v in body.items() if v is not None}).encode()
+        request = urllib.request.Request(f"{self.base}{path}{'?' if given else ''}{given}", data, method=method)  # noqa: S310
+        request.add_header("Content-Type", "application/json")
+        if self.bearer:
+            request.add_unredirected_header("Authorization", f"Bearer {self.bearer}")
+        try:
+            try:
+                with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as reply:  # noqa: S310
+                    return json.load(reply)
+            except urllib.error.HTTPError as refusal:
+                said = json.load(refusal)
+                raise Refused(refusal.code, said["reason"], said.get("message", said["error"])) from None
+        except (OSError, HTTPException) as error:
+            cause = getattr(error, "reason", error)
+            mend = "Is 'remit serve' running? REMIT_URL names the admin listener."
+            raise Refused(_UNREACHABLE, "unreachable", f"Cannot reach {self.base} ({cause}). {mend}") from None
+        except (ValueError, LookupError, TypeError):
+            mend = "REMIT_URL names the admin listener."
+            raise Refused(_UNREACHABLE, "unreachable", f"{self.base} does not answer as Remit does. {mend}") from None
+
+    def call_present(self, method: str, path: str, body: dict[str, Any], password_stdin: bool) -> Any:
+        """Asks for the password only if the gateway says that this change needs it."""
+        try:
+            return self.call(method, path, body)
+        except Refused as refused:
+            if refused.reason != "presence_required":
+                raise
+        return self.call(method, path, {**body, "presence": presence(password_stdin)})
+
+    def items(self, path: str, **query: object) -> Iterator[Any]:
+        """Of every page."""
+        cursor = None
+        while True:
+            page = self.call("GET", path, None, **query, limit=1000, cursor=cursor)
+            yield from page["items"]
+            if not (cursor := page["next"]):
+                return
+
+
+def presence(password_stdin: bool) -> dict[str, str]:
+    return {"password": ask_password("Your password, to prove that you are present", password_stdin)}
+
+
+def admin_url(given: str | None = None) -> str:
+    url = (given or os.environ.get("REMIT_URL") or saved.read().current or DEFAULT_URL).strip().rstrip("/")
+    if urlsplit(url).scheme not in ("http", "https"):
+        fail(f"The gateway's URL must begin with http:// or https://, as in {DEFAULT_URL}.", 2)
+    return url.removesuffix("/api/v1")
+
+
+def admin_client(url: str, bearer: str | None) -> Client:
+    return Client(f"{url}/api/v1", bearer)
+
+
+def signed_in(*, to_mint: bool = False) -> Client:
+    url = admin_url()
+    launcher_key = os.environ.get("REMIT_LAUNCHER_KEY") if to_mint else None
+    bearer = (launcher_key or os.environ.get("REMIT_TOKEN") or saved.read().tokens.get(url, "")).strip()
+    if not (bearer.isascii() and bearer.isidentifier()):
+        fail(f"You are not signed in to {url}. Run 'remit login', or set REMIT_TOKEN to an API token.", 3)
+    return admin_client(url, bearer)
+
+
+def path_of(*segments: str) -> str:
+    return "".join(f"/{quote(segment, safe='')}" for segment in segments)

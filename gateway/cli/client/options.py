@@ -1,0 +1,53 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from gateway.cli.client import api
+from gateway.core.durations import parse_duration
+
+
+class Kind(StrEnum):
+    WORKLOAD = "workload"
+    API = "api"
+    MCP = "mcp"
+
+
+def _completing(path: str, field: str, **query: object) -> Callable[[str], list[str]]:
+    def complete(incomplete: str) -> list[str]:
+        with suppress(api.Refused, typer.Exit):
+            return [item[field] for item in api.signed_in().items(path, **query) if item[field].startswith(incomplete)]
+        return []
+
+    return complete
+
+
+def seconds(text: str) -> int:
+    try:
+        return round(parse_duration(text))
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+def split(values: Iterable[str] | None) -> list[str]:
+    """An option that is repeated, or given once with commas."""
+    return [part for value in values or () for part in value.replace(",", " ").split()]
+
+
+agent_keys = _completing("/agents", "agent_key", all="true")
+tool_names = _completing("/tools", "name")
+role_names = _completing("/roles", "name")
+emails = _completing("/users", "email")
+pending_approvals = _completing("/approvals", "id", status="pending")
+
+AgentKey = Annotated[str, typer.Argument(metavar="AGENT", help="Its key or id.", autocompletion=agent_keys)]
+Id = Annotated[str, typer.Argument(metavar="ID")]
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Kept in the trail.")]
+Writes = Annotated[bool, typer.Option("--writes", help="Allow calls that change things. Off unless given.")]
+CredentialKind = Annotated[Kind, typer.Option("--kind", help="api is for HTTP only, and mcp for MCP only.")]
+Life = Annotated[int | None, typer.Option("--ttl", parser=seconds, metavar="TIME", help="Its life, as in 30m or 2h.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]

@@ -1,0 +1,105 @@
+"""`remit user` and `remit role`."""
+
+from typing import Annotated
+
+import typer
+
+from gateway.cli.client import api, options, output
+from gateway.cli.client.options import Yes
+from gateway.cli.terminal import AsJson, PasswordStdin, confirm, fail
+
+user = typer.Typer(help="Add, change and offboard people.", no_args_is_help=True)
+role = typer.Typer(help="Create and change roles.", no_args_is_help=True)
+
+Person = Annotated[
+    str, typer.Argument(metavar="PERSON", help="An e-mail address or an id.", autocompletion=options.emails)
+]
+RoleName = Annotated[str, typer.Argument(metavar="ROLE", autocompletion=options.role_names)]
+Permissions = Annotated[list[str] | None, typer.Argument(metavar="PERMISSION...", help="As in crm:read or 'crm:*'.")]
+_INVITED = "Send {email} this link. It works once, for 7 days:\n\n  {invitation_url}"
+
+
+def person_id(client: api.Client, person: str) -> str:
+    if "@" not in person:
+        return person
+    newest = next(client.items("/users", email=person), None)  # and so the one who has not left, if any
+    if newest is None:
+        fail(f"Nobody here has the address {person}.", 5)
+    return str(newest["id"])
+
+
+@user.command("add")
+def add_person(
+    email: Annotated[str, typer.Argument(metavar="EMAIL")],
+    role_name: Annotated[str, typer.Option("--role", metavar="ROLE", autocompletion=options.role_names)] = "member",
+    password_stdin: PasswordStdin = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add a person, and print their invitation link."""
+    added = api.signed_in().call_present("POST", "/users", {"email": email, "role": role_name}, password_stdin)
+    output.done(added, as_json, _INVITED)
+
+
+@user.command("invite")
+def invite_again(person: Person, password_stdin: PasswordStdin = False, as_json: AsJson = False) -> None:
+    """Replace the link of someone who has not joined yet."""
+    client = api.signed_in()
+    path = api.path_of("users", person_id(client, person), "invitation")
+    output.done(client.call_present("POST", path, {}, password_stdin), as_json, _INVITED)
+
+
+@user.command("list")
+def list_people(as_json: AsJson = False) -> None:
+    """List people, those who have left too."""
+    output.listing(api.signed_in().items("/users"), as_json, ("email", "role", "has_password", "offboarded_at"))
+
+
+@user.command("edit")
+def edit_person(
+    person: Person,
+    role_name: Annotated[str | None, typer.Option("--role", metavar="ROLE", autocompletion=options.role_names)] = None,
+    email: Annotated[str | None, typer.Option("--email", metavar="EMAIL")] = None,
+    password_stdin: PasswordStdin = False,
+    as_json: AsJson = False,
+) -> None:
+    """Change a person's role or address. Their agents feel it on the next call."""
+    client = api.signed_in()
+    path = api.path_of("users", person_id(client, person))
+    changed = client.call_present("PATCH", path, {"role": role_name, "email": email}, password_stdin)
+    output.done(changed, as_json, "{email} has the role {role}.")
+
+
+@user.command()
+def offboard(person: Person, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Revoke a person's agents, tokens and sign-ins, for good."""
+    client = api.signed_in()
+    path = api.path_of("users", person_id(client, person))
+    confirm(f"Offboard {person}, and revoke all their agents for good?", yes)
+    output.done(client.call("DELETE", path), as_json, "{email} is offboarded.")
+
+
+@role.command("create")
+def create_role(
+    name: RoleName, permissions: Permissions = None, password_stdin: PasswordStdin = False, as_json: AsJson = False
+) -> None:
+    """Create a role."""
+    wanted = {"name": name, "permissions": options.split(permissions)}
+    output.done(
+        api.signed_in().call_present("POST", "/roles", wanted, password_stdin), as_json, "{name}: {permissions}"
+    )
+
+
+@role.command("set")
+def set_role(
+    name: RoleName, permissions: Permissions = None, password_stdin: PasswordStdin = False, as_json: AsJson = False
+) -> None:
+    """Replace a role's permissions."""
+    change = {"permissions": options.split(permissions)}
+    changed = api.signed_in().call_present("PATCH", api.path_of("roles", name), change, password_stdin)
+    output.done(changed, as_json, "{name}: {permissions}")
+
+
+@role.command("list")
+def list_roles(as_json: AsJson = False) -> None:
+    """List the roles."""
+    output.listing(api.signed_in().items("/roles"), as_json, ("name", "permissions"))

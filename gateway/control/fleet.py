@@ -1,0 +1,115 @@
+"""Setting many agents at once: first the difference, then all of it or none."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from gateway.control import agents, ownership
+from gateway.control.actor import Act, Actor
+from gateway.control.agents import Registration
+from gateway.control.errors import Conflict, Declined, Invalid
+from gateway.core.permissions import MANAGE_WORKLOADS
+from gateway.store import workloads
+from gateway.store.workloads import Agent
+
+MAX_AGENTS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    agent_key: str
+    new: bool
+    owner: str | None
+    tools_added: list[str]
+    tools_removed: list[str]
+    delegation_added: list[str]
+    delegation_removed: list[str]
+    display_name: str | None  # if it changes
+    description: str | None
+
+    @property
+    def widens(self) -> bool:
+        return self.new or bool(self.tools_added or self.delegation_added)
+
+    @property
+    def describes(self) -> bool:
+        return self.display_name is not None or self.description is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    id: str  # the same only for the same differences
+    differences: list[Difference]
+    needs_presence: bool
+
+
+async def plan(actor: Actor, wanted: Sequence[Registration]) -> Plan:
+    async with actor.reading() as act:
+        return _plan(act, wanted, await _existing(act, wanted))
+
+
+async def apply(actor: Actor, wanted: Sequence[Registration], plan_id: str | None) -> Plan:
+    """With `plan_id`, only if the differences are still those that the person was shown."""
+    async with actor.changing() as act:
+        existing = await _existing(act, wanted)
+        planned = _plan(act, wanted, existing)
+        if plan_id not in (None, planned.id):
+            raise Conflict("plan_outdated", "The agents have changed since that difference was shown. Look again.")
+        by_key = {registration.agent_key: registration for registration in wanted}
+        for difference in planned.differences:
+            key = difference.agent_key
+            try:
+                await _carry_out(act, difference, by_key[key], existing.get(key))
+            except Declined as declined:
+                declined.error = f"{key}: {declined.error}"
+                raise
+        return planned
+
+
+async def _existing(act: Act, wanted: Sequence[Registration]) -> dict[str, Agent]:
+    keys = [registration.agent_key for registration in wanted]
+    if len(set(keys)) < len(keys):
+        raise Invalid("invalid_request", "An agent_key is given twice.")
+    existing = {agent.agent_key: agent for agent in await workloads.with_keys(act.tx, keys)}
+    for agent in existing.values():
+        if agent.revoked_at or not (ownership.owns(act, agent) or act.holds(MANAGE_WORKLOADS)):
+            raise agents.key_taken(agent.agent_key)
+    return existing
+
+
+def _plan(act: Act, wanted: Sequence[Registration], existing: dict[str, Agent]) -> Plan:
+    compared = (_compare(act, registration, existing.get(registration.agent_key)) for registration in wanted)
+    differences = [d for d in compared if d.widens or d.describes or d.tools_removed or d.delegation_removed]
+    plan_id = hashlib.sha256(msgspec.json.encode(differences)).hexdigest()
+    return Plan(plan_id, differences, any(difference.widens for difference in differences))
+
+
+def _compare(act: Act, wanted: Registration, agent: Agent | None) -> Difference:
+    if agent and wanted.kind not in (None, agent.kind):
+        raise Conflict("kind_is_fixed", f"{agent.agent_key} is of the kind {agent.kind}, and that never changes.")
+    tools, delegation = (set(agent.tools), set(agent.delegation)) if agent else (set(), set())
+    return Difference(
+        agent_key=wanted.agent_key,
+        new=agent is None,
+        owner=agent.delegator_email if agent else act.me.email,
+        tools_added=sorted(agents.catalogued(act, name).name for name in set(wanted.tools) - tools),
+        tools_removed=sorted(tools - set(wanted.tools)),
+        delegation_added=sorted(set(wanted.delegation) - delegation),
+        delegation_removed=sorted(delegation - set(wanted.delegation)),
+        display_name=None if agent and wanted.display_name == agent.display_name else wanted.display_name,
+        description=None if agent and wanted.description == agent.description else wanted.description,
+    )
+
+
+async def _carry_out(act: Act, difference: Difference, wanted: Registration, agent: Agent | None) -> None:
+    if agent is None:
+        await agents.register_in(act, wanted)
+        return
+    if difference.describes:
+        agent = await agents.edit_in(act, agent, wanted.display_name, wanted.description, None)
+    if difference.delegation_added or difference.delegation_removed:
+        agent = await agents.set_delegation_in(act, agent, wanted.delegation)
+    if difference.tools_added or difference.tools_removed:
+        await agents.set_tools_in(act, agent, wanted.tools)
