@@ -22,8 +22,6 @@ from tests.support.clients import PASSWORD
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# This one starts a gateway of its own, and has a test to itself.
-FIRST_STEPS = ROOT / "docs" / "first-steps.md"
 
 
 def blocks(page):
@@ -31,7 +29,7 @@ def blocks(page):
 
 
 def pages_with(language):
-    found = [page for page in PAGES if page != FIRST_STEPS and language in dict(blocks(page))]
+    found = [page for page in PAGES if language in dict(blocks(page))]
     return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
 
 
@@ -53,7 +51,7 @@ def shows(expected, actual):
 def test_catalogues_load(page, tmp_path, monkeypatch):
     monkeypatch.setenv("CRM_TOKEN", "secret")
     monkeypatch.setenv("DATABASE_URL", "postgresql://remit@localhost/remit")
-    for text in (text for language, text in blocks(page) if language == "yaml" and not text.startswith("agents:")):
+    for text in (text for language, text in blocks(page) if language == "yaml"):
         (tmp_path / "remit.yaml").write_text(text)
         config = load(tmp_path / "remit.yaml")
         assert config.upstreams or config.settings.database_url
