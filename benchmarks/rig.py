@@ -85,7 +85,7 @@ async def _hire(database, config, count):
     """Through `control`, on one proof of presence; the API would hash the password for each agent."""
     password = secrets.token_hex()
     founded = await host.found_organization(database, "default", "admin@example.com", password)
-    control = Control(database, LiveCatalogue(Catalogue(config.upstreams, ["default"])))
+    control = Control(database, LiveCatalogue(Catalogue(config.upstreams, ["default"])), config.settings.admin_url())
     admin = await (await control.actor(founded.token, [TokenKind.PERSON], "127.0.0.1")).proving(password)
     tools, delegation = ["crm_get_contact", "crm_update_contact", "crm_get_invoice"], ["crm:read", "crm:write"]
     minted = []

@@ -35,11 +35,15 @@ CREATE TABLE approvals (
     answered_at     timestamptz,
     proof           text,
     note            text,
+    -- Where a tool asks for two approvers, the first; the approval stays pending.
+    first_approver  uuid,
+    first_proof     text,
     spent_by        uuid,
     spent_digest    text,
     PRIMARY KEY (organization_id, id),
     FOREIGN KEY (organization_id, workload_id) REFERENCES workloads,
     FOREIGN KEY (organization_id, answered_by) REFERENCES people,
+    FOREIGN KEY (organization_id, first_approver) REFERENCES people,
     CONSTRAINT approved_with_presence
         CHECK (status NOT IN ('approved', 'spent') OR (answered_by IS NOT NULL AND proof IS NOT NULL))
 );
@@ -48,7 +52,8 @@ CREATE INDEX approvals_waiting ON approvals (expires_at) WHERE status = 'pending
 CREATE INDEX approvals_spent ON approvals (workload_id, spent_digest) WHERE status = 'spent';
 CALL wall_off('approvals');
 GRANT SELECT, INSERT, UPDATE (
-    status, expires_at, token_hash, answered_by, answered_at, proof, note, spent_by, spent_digest
+    status, expires_at, token_hash, answered_by, answered_at, proof, note, first_approver, first_proof, spent_by,
+    spent_digest
 ) ON approvals TO :"service";
 
 CREATE TRIGGER legal_transition BEFORE UPDATE ON approvals FOR EACH ROW

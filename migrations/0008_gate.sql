@@ -45,7 +45,11 @@ BEGIN
             'named', coalesce(a.token_hash = q.token_hash OR a.id = q.awaited, false),
             'approver', (
                 SELECT person_fact(p, r) FROM people p JOIN roles r ON r.name = p.role WHERE p.id = a.answered_by
-            )
+            ),
+            'first_approver', (
+                SELECT person_fact(p, r) FROM people p JOIN roles r ON r.name = p.role WHERE p.id = a.first_approver
+            ),
+            'first_proof', a.first_proof
         ) ORDER BY a.id), '[]')
         FROM approvals a
         WHERE a.workload_id = agent AND a.id = ANY (q.awaited || ARRAY(

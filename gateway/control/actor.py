@@ -8,10 +8,11 @@ from uuid import UUID
 
 from gateway.catalogue.model import LiveCatalogue
 from gateway.control import passwords
+from gateway.control.ceremonies import Approves, Assertion, Ceremonies, Signed
 from gateway.control.errors import Forbidden, Unauthenticated, Unconfirmed
 from gateway.core import permissions, tokens
 from gateway.core.model import Tool
-from gateway.store import database, keys, organizations, people, trail
+from gateway.store import database, keys, organizations, passkeys, people, trail
 from gateway.store.database import Connection, Database
 from gateway.store.keys import Key
 from gateway.store.organizations import Organization
@@ -21,8 +22,9 @@ from gateway.store.people import User
 class Control:
     """What every human action needs."""
 
-    def __init__(self, database: Database, catalogue: LiveCatalogue) -> None:
+    def __init__(self, database: Database, catalogue: LiveCatalogue, admin_url: str) -> None:
         self.database = database
+        self.ceremonies = Ceremonies(admin_url)
         self.catalogue = catalogue
         self.sign_in_checker = passwords.Checker(database)
         self.presence_checker = passwords.Checker(database)
@@ -45,12 +47,37 @@ class Change(Enum):
 
 
 @dataclass(frozen=True, slots=True)
+class Proof:
+    """Of presence: a password, by the hash that it matched, or a passkey's assertion."""
+
+    password_hash: str | None = field(default=None, repr=False)
+    assertion: Assertion | None = None
+    password_is_barred: bool = False
+
+    @property
+    def kind(self) -> str:
+        return "passkey" if self.assertion else "password"
+
+    async def as_of_now(self, tx: Connection, person_id: UUID) -> "Proof | None":
+        """None if the password has been changed, or the passkey removed, since it was checked."""
+        if self.assertion:
+            return (
+                self
+                if self.assertion.passkey_id in {key.id for key in await passkeys.of_person(tx, person_id)}
+                else None
+            )
+        if self.password_hash != await people.password_hash(tx, person_id):
+            return None
+        return replace(self, password_is_barred=await passkeys.are_required(tx))
+
+
+@dataclass(frozen=True, slots=True)
 class Actor:
     control: Control
     organization: Organization
     key_hash: bytes = field(repr=False)
     source: str
-    proved_hash: str | None = field(default=None, repr=False)
+    proof: Proof | None = None
 
     async def proving(self, password: str) -> "Actor":
         """The same person, now present. Slow on purpose, so it comes before any lock is taken."""
@@ -59,7 +86,12 @@ class Actor:
         buckets = [passwords.presence_bucket(act.me.id)]
         if not await self.control.presence_checker.matching(password, [known] if known else [], buckets):
             raise Forbidden("presence_failed", "That is not your password.")
-        return replace(self, proved_hash=known)
+        return replace(self, proof=Proof(password_hash=known))
+
+    async def proving_by_passkey(self, signed: Signed) -> "Actor":
+        async with self.reading() as act:
+            assertion = await self.control.ceremonies.verified(act.tx, act.me.id, signed, "presence")
+        return replace(self, proof=Proof(assertion=assertion))
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator["Act"]:
@@ -86,9 +118,9 @@ class Actor:
         me = await people.get(tx, key.user_id) if key else None
         if key is None or me is None or me.offboarded_at:
             raise _no_live_key()
-        present = self.proved_hash is not None and self.proved_hash == await people.password_hash(tx, me.id)
+        proof = await self.proof.as_of_now(tx, me.id) if self.proof else None
         tools = self.control.catalogue.current.tools(self.organization.name)
-        return Act(tx, me, key, tools, "password" if present else None, self.source)
+        return Act(tx, me, key, tools, proof, self.source)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +129,7 @@ class Act:
     me: User
     key: Key
     tools: Mapping[str, Tool]
-    proof: str | None
+    proof: Proof | None
     source: str
 
     def holds(self, permission: str) -> bool:
@@ -111,16 +143,23 @@ class Act:
         if not permissions.covers(self.me.permissions, wanted):
             raise Forbidden("exceeds_own_role", f"{what} holds permissions that you do not.")
 
-    def require_presence(self) -> str:
+    def require_presence(self, approving: Approves | None = None, *, password_will_do: bool = False) -> str:
+        """The kind of proof. A passkey's is good only for the calls that it signed for, or else for no call."""
         if self.proof is None:
             raise Forbidden("presence_required", 'Prove that you are present: add "presence": {"password": ...}.')
-        return self.proof
+        if self.proof.password_is_barred and not password_will_do:
+            raise Forbidden("passkey_required", "Your organization requires a passkey for this. Use the pages.")
+        assertion = self.proof.assertion
+        if assertion and not (approving in assertion.approves if approving else assertion.approves == ()):
+            raise Forbidden("presence_failed", "The passkey signed for something else. Try again.")
+        return self.proof.kind
 
     @property
     def author(self) -> trail.Author:
         me = self.me
+        kind, assertion = (self.proof.kind, self.proof.assertion) if self.proof else (None, None)
         return trail.Author(
-            "person", me.id, me.email, me.role, me.permissions, self.key.prefix, self.proof, self.source
+            "person", me.id, me.email, me.role, me.permissions, self.key.prefix, kind, self.source, assertion
         )
 
     async def record(self, action: str, agent_id: UUID | None = None, /, **detail: object) -> UUID:

@@ -1,21 +1,25 @@
 """Reading and answering requests for approval, and approving ahead."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from uuid import UUID
 
-from gateway.control import ownership
+from gateway.control import ownership, passwords
 from gateway.control.actor import Act, Actor
 from gateway.control.agents import catalogued
+from gateway.control.ceremonies import Approves, Challenge
 from gateway.control.errors import Conflict, Forbidden, NotFound
 from gateway.core import tokens
-from gateway.core.model import ApprovalStatus
+from gateway.core.arguments import Argument, arguments_of
+from gateway.core.model import ApprovalStatus, Effect, Tool
 from gateway.core.permissions import DECIDE_APPROVALS, MANAGE_WORKLOADS, may_approve
 from gateway.store import approvals, stored_requests
-from gateway.store.approvals import Approval, EarlierRun
+from gateway.store.approvals import Approval, EarlierRun, RecentCall
 from gateway.store.rows import Page, Window
 
 MAX_BODY_SHOWN = 2**20
+MOST_AT_ONCE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +27,7 @@ class RequestShown:
     method: str
     target: str
     headers: list[tuple[str, str]]
+    arguments: list[Argument] | None  # None if a list of them would not be complete
     body: str | None  # None if it is not text, or very long; it can always be downloaded
     body_size: int
     body_sha256: str
@@ -30,14 +35,17 @@ class RequestShown:
 
 @dataclass(frozen=True, slots=True)
 class ApprovalInFull(Approval):
+    tool_description: str
+    approvers_needed: int
     request: RequestShown | None  # None if it was issued ahead, or has been purged
     earlier_runs: list[EarlierRun]
-    may_approve: bool
+    recent_calls: list[RecentCall]
+    cannot_approve: str | None  # why the reader cannot, if they cannot
 
 
 @dataclass(frozen=True, slots=True)
 class Granted(Approval):
-    token: str  # shown this once; an agent need not present it
+    token: str | None  # shown this once, and an agent need not present it; None until the second of two approves
 
 
 async def list_all(actor: Actor, window: Window, status: ApprovalStatus | None) -> Page[Approval]:
@@ -45,13 +53,26 @@ async def list_all(actor: Actor, window: Window, status: ApprovalStatus | None) 
         return await approvals.page(act.tx, window, act.me, status)
 
 
+async def summaries(actor: Actor, approval_ids: Sequence[UUID]) -> list[Approval]:
+    async with actor.reading() as act:
+        return [await _visible(act, approval_id) for approval_id in approval_ids]
+
+
 async def show(actor: Actor, approval_id: UUID) -> ApprovalInFull:
     async with actor.reading() as act:
         approval = await _visible(act, approval_id)
         stored = await stored_requests.find(act.tx, approval.agent_id, approval.digest)
-        earlier = await approvals.earlier_runs(act.tx, approval)
-    request = _shown(stored) if stored else None
-    return ApprovalInFull(**asdict(approval), request=request, earlier_runs=earlier, may_approve=_may(act, approval))
+        earlier, recent = await approvals.earlier_runs(act.tx, approval), await approvals.recent_calls(act.tx, approval)
+    tool = _tool_of(act, approval)
+    return ApprovalInFull(
+        **asdict(approval),
+        tool_description=actor.control.catalogue.current.description(tool) if tool.routes else "",
+        approvers_needed=tool.approvers,
+        request=_shown(stored) if stored else None,
+        earlier_runs=earlier,
+        recent_calls=recent,
+        cannot_approve=_why_not(act, approval),
+    )
 
 
 async def body(actor: Actor, approval_id: UUID) -> bytes:
@@ -63,23 +84,36 @@ async def body(actor: Actor, approval_id: UUID) -> bytes:
     return stored.body[:]
 
 
-async def approve(actor: Actor, approval_id: UUID, note: str | None) -> Granted:
+async def challenge(actor: Actor, approval_ids: Sequence[UUID]) -> Challenge:
+    """For a passkey to sign. It commits to the digest of each of these calls."""
+    async with actor.reading() as act:
+        await passwords.count_challenge(act.tx, str(act.me.id))
+        approves = [_approves(await _visible(act, approval_id)) for approval_id in approval_ids]
+        return await actor.control.ceremonies.challenge(act.tx, act.me.id, approves)
+
+
+async def approve(actor: Actor, approval_ids: Sequence[UUID], note: str | None) -> list[Granted]:
+    """All of them or none, on one proof."""
+    granted = []
     async with actor.changing() as act:
-        approval = await _visible(act, approval_id)
-        _require_approver(act, approval)
-        act.require_presence()
-        _require_pending(approval)
-        return await _grant(act, approval.id, note)
+        for approval_id in dict.fromkeys(approval_ids):
+            approval = await _visible(act, approval_id)
+            _require_pending(approval)
+            _require_approver(act, approval)
+            granted.append(await _grant(act, approval, act.require_presence(_approves(approval)), note))
+    return granted
 
 
-async def deny(actor: Actor, approval_id: UUID, note: str | None) -> Approval:
+async def deny(actor: Actor, approval_ids: Sequence[UUID], note: str | None) -> list[Approval]:
     """Denying narrows, so an agent's owner may deny even what they could not approve."""
+    denied = []
     async with actor.changing() as act:
-        _require_pending(await _visible(act, approval_id))
-        await approvals.deny(act.tx, approval_id, act.me.id, note)
-        approval = await approvals.get(act.tx, approval_id)
-        await act.record("approval_denied", approval.agent_id, approval=approval)
-        return approval
+        for approval_id in dict.fromkeys(approval_ids):
+            _require_pending(await _visible(act, approval_id))
+            await approvals.deny(act.tx, approval_id, act.me.id, note)
+            denied.append(await approvals.get(act.tx, approval_id))
+            await act.record("approval_denied", denied[-1].agent_id, approval=denied[-1])
+    return denied
 
 
 async def issue_ahead(actor: Actor, id_or_key: str, tool_name: str, resource: str) -> Granted:
@@ -89,39 +123,66 @@ async def issue_ahead(actor: Actor, id_or_key: str, tool_name: str, resource: st
         if agent is None or not (decides or ownership.owns(act, agent) or act.holds(MANAGE_WORKLOADS)):
             raise NotFound("agent")
         approval_id = await approvals.ask_ahead(act.tx, agent.id, catalogued(act, tool_name), resource)
-        _require_approver(act, await approvals.get(act.tx, approval_id))
+        approval = await approvals.get(act.tx, approval_id)
+        _require_approver(act, approval)
         ownership.require_running(agent)
-        return await _grant(act, approval_id, None)
+        return await _grant(act, approval, act.require_presence(), None)
 
 
-async def _grant(act: Act, approval_id: UUID, note: str | None) -> Granted:
-    token = tokens.mint(tokens.TokenKind.APPROVAL)
-    await approvals.approve(act.tx, approval_id, act.me.id, act.require_presence(), token.hash, note)
-    approval = await approvals.get(act.tx, approval_id)
+async def _grant(act: Act, approval: Approval, proof: str, note: str | None) -> Granted:
+    token = None
+    if _tool_of(act, approval).approvers > 1 and approval.first_approver_id is None:
+        await approvals.approve_first(act.tx, approval.id, act.me.id, proof)
+    else:
+        token = tokens.mint(tokens.TokenKind.APPROVAL)
+        await approvals.approve(act.tx, approval.id, act.me.id, proof, token.hash, note)
+    approval = await approvals.get(act.tx, approval.id)
     await act.record("approval_granted", approval.agent_id, approval=approval)
-    return Granted(**asdict(approval), token=token.text)
+    return Granted(**asdict(approval), token=token.text if token else None)
 
 
 async def _visible(act: Act, approval_id: UUID) -> Approval:
     approval = await approvals.find(act.tx, approval_id)
-    if approval is None or not (approval.delegator_user_id == act.me.id or _may(act, approval)):
+    if approval is None or not (approval.delegator_user_id == act.me.id or _qualifies(act, approval)):
         raise NotFound("approval")
     return approval
 
 
-def _may(act: Act, approval: Approval) -> bool:
-    return may_approve(act.me.as_fact(), str(approval.delegator_user_id), approval.permission)
+def _tool_of(act: Act, approval: Approval) -> Tool:
+    """As the catalogue has it now, which is what the gate will ask for when the approval is spent."""
+    return act.tools.get(approval.tool) or Tool(approval.tool, Effect.IRREVERSIBLE, approval.permission)
+
+
+def _qualifies(act: Act, approval: Approval) -> bool:
+    tool = _tool_of(act, approval)
+    return may_approve(act.me.as_fact(), str(approval.delegator_user_id), tool.permission, tool.self_approval)
+
+
+def _why_not(act: Act, approval: Approval) -> str | None:
+    tool = _tool_of(act, approval)
+    if approval.first_approver_id == act.me.id:
+        return "You have approved this. It needs a second person too."
+    if _qualifies(act, approval):
+        return None
+    if tool.permission and not act.holds(tool.permission):
+        return f"Approving this takes {tool.permission}, which your role does not hold."
+    if approval.delegator_user_id == act.me.id:
+        return "This tool must be approved by someone other than the agent's owner."
+    return f"Approving for someone else's agent takes {DECIDE_APPROVALS}."
 
 
 def _require_approver(act: Act, approval: Approval) -> None:
-    if not _may(act, approval):
-        needs = f", and holds {approval.permission}" if approval.permission else ""
-        raise Forbidden("not_an_approver", f"An approver owns the agent or holds {DECIDE_APPROVALS}{needs}.")
+    if why_not := _why_not(act, approval):
+        raise Forbidden("not_an_approver", why_not)
 
 
 def _require_pending(approval: Approval) -> None:
     if approval.status != ApprovalStatus.PENDING:
         raise Conflict("already_answered", f"This request is no longer open: it is {approval.status}.")
+
+
+def _approves(approval: Approval) -> Approves:
+    return Approves(approval.id, approval.digest)
 
 
 def _shown(stored: stored_requests.StoredRequest) -> RequestShown:
@@ -130,5 +191,6 @@ def _shown(stored: stored_requests.StoredRequest) -> RequestShown:
         text = content.decode() if len(content) <= MAX_BODY_SHOWN else None
     except UnicodeDecodeError:
         text = None
+    arguments = arguments_of(stored.target, dict(stored.headers).get("content-type"), content)
     digest = hashlib.sha256(content).hexdigest()
-    return RequestShown(stored.method, stored.target, stored.headers, text, len(content), digest)
+    return RequestShown(stored.method, stored.target, stored.headers, arguments, text, len(content), digest)

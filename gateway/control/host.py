@@ -12,7 +12,7 @@ from gateway.control.errors import Conflict, NotFound
 from gateway.control.sign_in import OWN_KEYS, TOKEN_LIFE, issue_key
 from gateway.core.permissions import EVERYTHING
 from gateway.core.tokens import TokenKind
-from gateway.store import database, declarations, keys, organizations, people, roles, trail
+from gateway.store import database, declarations, keys, organizations, passkeys, people, roles, trail
 from gateway.store.database import Database
 from gateway.store.organizations import Organization
 from gateway.store.trail import HOST
@@ -58,6 +58,7 @@ async def restore_admin(db: Database, name: str, email: str, password: str) -> F
         await people.set_password_hash(tx, admin.id, password_hash)
         admin = await people.update(tx, admin.id, email, role.name)
         revoked = await keys.revoke_all(tx, admin.id, OWN_KEYS)
+        await passkeys.remove(tx, admin.id)
         await passwords.forgive_guesses(tx, admin)
         await trail.record_event(tx, "admin_restored", HOST, None, person=admin, before=before, keys_revoked=revoked)
         key = await issue_key(tx, HOST, TokenKind.PERSON, admin.id, TOKEN_LIFE)

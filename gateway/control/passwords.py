@@ -21,6 +21,7 @@ MAX_LENGTH = 1024
 GUESS_PERIOD = timedelta(minutes=15)
 MOST_GUESSES = 10
 MOST_GUESSES_FROM_ANYWHERE = 100
+_MOST_CHALLENGES = 1000
 _MOST_WAITING = 100
 
 _hasher = argon2.PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)  # OWASP's Argon2id
@@ -40,6 +41,12 @@ def presence_bucket(person_id: UUID) -> Bucket:
 def sign_in_buckets(email: str, source: str) -> list[Bucket]:
     """One source cannot lock a person out, and many cannot guess without end."""
     return [Bucket(_hashed(email) + _hashed(source), MOST_GUESSES), Bucket(_hashed(email), MOST_GUESSES_FROM_ANYWHERE)]
+
+
+async def count_challenge(connection: Connection, asker: str) -> None:
+    """Each passkey challenge is a row, so asking for them is limited too."""
+    if not await guesses.count(connection, _hashed("challenges") + _hashed(asker), _MOST_CHALLENGES, GUESS_PERIOD):
+        raise Throttled("too_many_attempts", "Too many passkey challenges were asked for. Wait a few minutes.")
 
 
 async def forgive_guesses(tx: Connection, person: User) -> None:

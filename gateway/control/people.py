@@ -4,14 +4,14 @@ from dataclasses import asdict, dataclass
 from datetime import timedelta
 from uuid import UUID
 
-from gateway.control import passwords
+from gateway.control import ownership, passwords
 from gateway.control.actor import Act, Actor, Change
 from gateway.control.errors import Conflict, Invalid, NotFound
 from gateway.control.roles import require_an_admin
 from gateway.control.sign_in import issue_key
 from gateway.core.permissions import MANAGE_PEOPLE, MANAGE_WORKLOADS, covers
 from gateway.core.tokens import TokenKind
-from gateway.store import credentials, keys, people, roles, workloads
+from gateway.store import credentials, keys, passkeys, people, roles, workloads
 from gateway.store.people import User
 from gateway.store.roles import Role
 from gateway.store.rows import Page, Window
@@ -39,7 +39,7 @@ async def create(actor: Actor, email: str, role_name: str, password: str | None)
 async def invite_again(actor: Actor, person_id: UUID) -> NewUser:
     """Only until they have a password: after that, only they can change it."""
     async with actor.changing() as act:
-        person = await _editable(act, person_id)
+        person = await editable(act, person_id)
         act.require_presence()
         if person.has_password or person.offboarded_at:
             raise Conflict("not_invited", "This person has already joined, or has left.")
@@ -48,7 +48,7 @@ async def invite_again(actor: Actor, person_id: UUID) -> NewUser:
 
 async def update(actor: Actor, person_id: UUID, email: str | None, role_name: str | None) -> User:
     async with actor.changing() as act:
-        before = await _editable(act, person_id)
+        before = await editable(act, person_id)
         if before.offboarded_at:
             raise Conflict("offboarded", "This person has left. Add them anew if they are back.")
         role = await _assignable_role(act, role_name or before.role)
@@ -63,15 +63,17 @@ async def update(actor: Actor, person_id: UUID, email: str | None, role_name: st
         person = await people.update(act.tx, person_id, email or before.email, role.name)
         await require_an_admin(act)
         await act.record("person_changed", person=person, before=before)
+        await ownership.end_borrowing(act)
         return person
 
 
 async def offboard(actor: Actor, person_id: UUID) -> User:
     async with actor.changing(Change.STOPS) as act:
-        person = await _editable(act, person_id)
+        person = await editable(act, person_id)
         if person.offboarded_at is None:
             await people.offboard(act.tx, person_id)
             await require_an_admin(act)
+            await passkeys.remove(act.tx, person_id)
             agents = await workloads.revoke_all_of(act.tx, person_id)
             # An operator may have minted for other people's agents too, and would still hold those.
             await credentials.revoke_minted_by(act.tx, act.author, person_id)
@@ -113,7 +115,7 @@ async def _existing(act: Act, person_id: UUID) -> User:
     return person
 
 
-async def _editable(act: Act, person_id: UUID) -> User:
+async def editable(act: Act, person_id: UUID) -> User:
     act.require(MANAGE_PEOPLE)
     person = await _existing(act, person_id)
     act.require_covering(person.permissions, "This person")

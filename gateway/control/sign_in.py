@@ -6,11 +6,11 @@ from uuid import UUID
 
 from gateway.control import passwords
 from gateway.control.actor import Act, Actor, Change, Control
-from gateway.control.errors import Invalid, NotFound, Unauthenticated
+from gateway.control.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from gateway.core import tokens
 from gateway.core.permissions import MANAGE_PEOPLE
 from gateway.core.tokens import TokenKind
-from gateway.store import database, keys, organizations, people, trail
+from gateway.store import database, keys, organizations, passkeys, people, trail
 from gateway.store.database import Connection
 from gateway.store.keys import Key
 from gateway.store.organizations import Organization
@@ -32,6 +32,8 @@ class IssuedKey(Key):
 @dataclass(frozen=True, slots=True)
 class Me(User):
     organization: str
+    passkeys: int
+    passkeys_required: bool
 
 
 async def issue_key(
@@ -74,13 +76,29 @@ async def sign_in(
         await database.lock(tx, alone=False)
         if await people.password_hash(tx, person.id) != matches[0]:
             raise wrong
+        if await passkeys.are_required(tx) and await passkeys.of_person(tx, person.id):
+            raise Forbidden(
+                "passkey_required", "Your organization requires passkeys. Sign in with yours, on the pages."
+            )
         by = trail.Author("person", person.id, person.email, proof="password", source=source)
         return await issue_key(tx, by, kind, person.id, life)
 
 
 async def me(actor: Actor) -> Me:
     async with actor.reading() as act:
-        return Me(**asdict(act.me), organization=actor.organization.name)
+        return Me(
+            **asdict(act.me),
+            organization=actor.organization.name,
+            passkeys=len(await passkeys.of_person(act.tx, act.me.id)),
+            passkeys_required=await passkeys.are_required(act.tx),
+        )
+
+
+async def create_token(actor: Actor, life: timedelta) -> IssuedKey:
+    """For someone who is signed in already, and may have no password that counts."""
+    async with actor.changing(Change.ADDS) as act:
+        act.require_presence()
+        return await issue_key(act.tx, act.author, TokenKind.PERSON, act.me.id, life)
 
 
 async def list_tokens(actor: Actor, window: Window) -> Page[Key]:
@@ -109,7 +127,7 @@ async def revoke_key(act: Act, key: Key) -> Key:
     return await keys.revoke(act.tx, key.id)
 
 
-async def set_own_password(actor: Actor, password: str) -> Me:
+async def set_own_password(actor: Actor, password: str) -> User:
     """Takes presence, or an invitation. Whatever else was had by the old password stops working."""
     new_hash = await passwords.hash_new(password)
     async with actor.changing() as act:
@@ -119,4 +137,4 @@ async def set_own_password(actor: Actor, password: str) -> Me:
         await people.set_password_hash(act.tx, act.me.id, new_hash)
         revoked = await keys.revoke_all(act.tx, act.me.id, OWN_KEYS, sparing=None if invited else act.key.id)
         await act.record("password_set", keys_revoked=revoked)
-        return Me(**asdict(await people.get(act.tx, act.me.id)), organization=actor.organization.name)
+        return await people.get(act.tx, act.me.id)

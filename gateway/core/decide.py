@@ -161,7 +161,7 @@ def _approval_for(call: Call, facts: Facts) -> Approval | None:
     denied = [a for a in live if a.status is ApprovalStatus.DENIED]
     if call.names_approval:
         live = [a for a in live if a.named]
-    spendable = [a for a in live if a.status is ApprovalStatus.APPROVED and _approver_stands(a, call, facts)]
+    spendable = [a for a in live if a.status is ApprovalStatus.APPROVED and _approvers_stand(a, call, facts)]
     spendable.sort(key=lambda approval: approval.digest is None)  # the one for exactly this call goes first
     pending = [a for a in live if a.status is ApprovalStatus.PENDING]
     return next(iter(denied + spendable + pending), None)
@@ -175,10 +175,16 @@ def _is_for(approval: Approval, call: Call) -> bool:
     )
 
 
-def _approver_stands(approval: Approval, call: Call, facts: Facts) -> bool:
-    if not (approval.approver and call.tool and facts.delegator):
+def _approvers_stand(approval: Approval, call: Call, facts: Facts) -> bool:
+    tool, delegator = call.tool, facts.delegator
+    if not (tool and delegator):
         return False
-    return may_approve(approval.approver, facts.delegator.id, call.tool.permission)
+    standing = {
+        person.id
+        for person in (approval.approver, approval.first_approver)
+        if person and may_approve(person, delegator.id, tool.permission, tool.self_approval)
+    }
+    return len(standing) >= tool.approvers
 
 
 def _why_invalid(call: Call, facts: Facts) -> str:

@@ -60,6 +60,8 @@ class Tool(Value, frozen=True):
     routes: tuple[str, ...] = ()
     ambient: bool = False
     approval_wait: int = 3600
+    approvers: int = 1
+    self_approval: bool = True  # whether the delegator may be one of them
     resource: str | None = None
 
 
@@ -147,6 +149,8 @@ class Approval(Value, frozen=True):
     approver: Person | None = None
     proof: str | None = None
     note: str | None = None
+    first_approver: Person | None = None  # of two
+    first_proof: str | None = None
 
 
 class Facts(Value, frozen=True):

@@ -23,10 +23,10 @@ def covers(held: Collection[str], wanted: Iterable[str]) -> bool:
     return all(holds(held, permission) for permission in wanted)
 
 
-def may_approve(person: Person, delegator_id: str | None, permission: str | None) -> bool:
+def may_approve(person: Person, delegator_id: str | None, permission: str | None, self_approval: bool) -> bool:
     """Asked twice: when a person answers, and again when the approval is spent."""
     return (
         not person.offboarded
-        and (person.id == delegator_id or holds(person.permissions, DECIDE_APPROVALS))
+        and (self_approval if person.id == delegator_id else holds(person.permissions, DECIDE_APPROVALS))
         and (permission is None or holds(person.permissions, permission))
     )

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from gateway.core.model import APPROVAL_LIFE, DENIAL_LIFE, ApprovalStatus, OutcomeState, Tool
 from gateway.core.permissions import DECIDE_APPROVALS, EVERYTHING, holds
+from gateway.core.reasons import Verdict
 from gateway.store import rows
 from gateway.store.database import Connection
 from gateway.store.people import User
@@ -27,6 +28,9 @@ class Approval:
     digest: str | None
     created_at: datetime
     expires_at: datetime
+    seconds_left: int
+    first_approver_id: UUID | None
+    first_approver: str | None
     answered_by: str | None
     answered_at: datetime | None
     proof: str | None
@@ -44,11 +48,22 @@ class EarlierRun:
     status: int | None
 
 
+@dataclass(frozen=True, slots=True)
+class RecentCall:
+    at: datetime
+    tool: str | None
+    resource: str
+    verdict: Verdict
+
+
 _STATUS = "status_now(it.status, it.expires_at)"
 _SELECT = f"""
     SELECT it.id, {_STATUS} AS status, it.workload_id AS agent_id, w.agent_key,
            w.delegator_id AS delegator_user_id, (SELECT email FROM people WHERE id = w.delegator_id) AS delegator_email,
            it.purpose, it.tool, it.permission, it.resource, it.digest, it.created_at, it.expires_at,
+           greatest(extract(epoch FROM it.expires_at - now()), 0)::integer AS seconds_left,
+           it.first_approver AS first_approver_id,
+           (SELECT email FROM people WHERE id = it.first_approver) AS first_approver,
            (SELECT email FROM people WHERE id = it.answered_by) AS answered_by, it.answered_at, it.proof, it.note,
            it.spent_by
     FROM approvals it JOIN workloads w ON w.id = it.workload_id
@@ -94,6 +109,11 @@ async def approve(
     await tx.execute(query, approval_id, approver_id, APPROVAL_LIFE, proof, token_hash, note)
 
 
+async def approve_first(tx: Connection, approval_id: UUID, approver_id: UUID, proof: str) -> None:
+    query = "UPDATE approvals SET first_approver = $2, first_proof = $3 WHERE id = $1"
+    await tx.execute(query, approval_id, approver_id, proof)
+
+
 async def deny(tx: Connection, approval_id: UUID, approver_id: UUID, note: str | None) -> None:
     query = """
         UPDATE approvals
@@ -107,9 +127,9 @@ async def ask_ahead(tx: Connection, agent_id: UUID, tool: Tool, resource: str) -
     """A request with no call behind it, to be approved in the same transaction."""
     query = """
         INSERT INTO approvals (workload_id, tool, permission, resource, status, expires_at)
-        VALUES ($1, $2, $3, $4, 'pending', now()) RETURNING id
+        VALUES ($1, $2, $3, $4, 'pending', now() + $5 * interval '1 second') RETURNING id
     """
-    created: UUID = await tx.fetchval(query, agent_id, tool.name, tool.permission, resource)
+    created: UUID = await tx.fetchval(query, agent_id, tool.name, tool.permission, resource, tool.approval_wait)
     return created
 
 
@@ -124,3 +144,14 @@ async def earlier_runs(tx: Connection, approval: Approval) -> list[EarlierRun]:
         ORDER BY d.id DESC LIMIT 10
     """
     return await rows.every(tx, EarlierRun, query, approval.agent_id, approval.digest, approval.id)
+
+
+async def recent_calls(tx: Connection, approval: Approval) -> list[RecentCall]:
+    """What the agent did in the same session just before it asked, newest first."""
+    query = """
+        SELECT d.at, d.tool, coalesce(d.detail #>> '{call,resource}', '') AS resource, d.verdict
+        FROM (SELECT * FROM trail WHERE kind = 'decision' AND agent_id = $1 AND id < $2 ORDER BY id DESC LIMIT 100) d
+        WHERE d.detail #>> '{facts,session,id}' = (SELECT detail #>> '{facts,session,id}' FROM trail WHERE id = $2)
+        ORDER BY d.id DESC LIMIT 8
+    """
+    return await rows.every(tx, RecentCall, query, approval.agent_id, approval.id)

@@ -17,6 +17,7 @@ async def purge(database: Database) -> None:
     """Deletes what has no more use. None of it is in the trail."""
     async with database.connection() as connection:
         await connection.execute("DELETE FROM password_guesses WHERE until < now()")
+        await connection.execute("DELETE FROM challenges WHERE expires_at < now()")
     for organization in await organizations.everyone(database):
         async with database.transaction(organization.id) as tx:
             await tx.execute("DELETE FROM redirects WHERE expires_at < now()")

@@ -25,6 +25,7 @@ class Author(msgspec.Struct, frozen=True, omit_defaults=True):
     key_prefix: str | None = None
     proof: str | None = None
     source: str | None = None
+    assertion: Any = None  # a passkey's signature, with all that it takes to check it
 
 
 HOST = Author("host")

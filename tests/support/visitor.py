@@ -33,7 +33,7 @@ class Visitor:
         return await self.post(path, self._client.base_url, form_token=await self.form_token(), **form)
 
     async def form_token(self):
-        return re.search(r'name="form_token" value="(\w+)"', (await self.get("/")).body.decode())[1]
+        return re.search(r'name="form_token" value="(\w+)"', (await self.get("/account")).body.decode())[1]
 
     async def sign_in(self, email=ADMIN_EMAIL, password=PASSWORD, path="/sign-in", **more):
         reply = await self.post(path, email=email, password=password, **more)

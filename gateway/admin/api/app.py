@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from gateway import logs
-from gateway.admin.api import agents, approvals, credentials, openapi, people, trail
+from gateway.admin.api import agents, approvals, credentials, openapi, passkeys, people, trail
 from gateway.admin.api.endpoint import Endpoint
 from gateway.admin.context import CONTEXT, STATUS_OF, UNAVAILABLE
 from gateway.control.errors import Declined, Invalid, NotFound, Unauthenticated
@@ -18,7 +18,7 @@ from gateway.core.text import storable
 from gateway.store.database import Unavailable
 
 PREFIX = "/api/v1"
-ENDPOINTS = [*people.api, *agents.api, *credentials.api, *approvals.api, *trail.api]
+ENDPOINTS = [*people.api, *passkeys.api, *agents.api, *credentials.api, *approvals.api, *trail.api]
 
 _MOST_PROBLEMS_SHOWN = 10
 
@@ -48,7 +48,7 @@ async def _serve(endpoint: Endpoint, request: web.Request) -> web.Response:
     except ValidationError as invalid:
         raise Invalid("invalid_request", _explain(invalid)) from None
     if endpoint.keys and endpoint.body and (presence := given["body"].presence):
-        given["actor"] = await given["actor"].proving(presence.password)
+        given["actor"] = await presence.prove(given["actor"])
 
     result = await endpoint.handler(**{name: given[name] for name in endpoint.parameters})
     if isinstance(result, bytes):

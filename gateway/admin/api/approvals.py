@@ -1,6 +1,9 @@
 """Approvals."""
 
+from typing import Annotated
 from uuid import UUID
+
+from pydantic import Field
 
 from gateway.admin.api.agents import Note
 from gateway.admin.api.endpoint import Body, Endpoints, Listing
@@ -8,6 +11,7 @@ from gateway.admin.values import AgentRef, Resource, ToolName
 from gateway.control import approvals
 from gateway.control.actor import Actor
 from gateway.control.approvals import ApprovalInFull, Granted
+from gateway.control.ceremonies import Challenge
 from gateway.core.model import ApprovalStatus
 from gateway.store.approvals import Approval
 from gateway.store.rows import Page
@@ -18,6 +22,14 @@ api = Endpoints()
 class ApprovalAhead(Body):
     tool: ToolName
     resource: Resource
+
+
+class ToApprove(Body):
+    ids: Annotated[list[UUID], Field(min_length=1, max_length=approvals.MOST_AT_ONCE)]
+
+
+class Several(ToApprove, Note):
+    pass
 
 
 class ApprovalListing(Listing):
@@ -57,10 +69,25 @@ async def approve(actor: Actor, id: UUID, body: Note) -> Granted:
 
     Needs an approver, and presence.
     """
-    return await approvals.approve(actor, id, body.note)
+    return (await approvals.approve(actor, [id], body.note))[0]
+
+
+@api.add("POST /approvals/approve")
+async def approve_several(actor: Actor, body: Several) -> Page[Granted]:
+    """Approve all of these or none, on one proof.
+
+    Needs an approver, and presence.
+    """
+    return Page(await approvals.approve(actor, body.ids, body.note), None)
+
+
+@api.add("POST /approvals/challenge", 201)
+async def challenge_for_approvals(actor: Actor, body: ToApprove) -> Challenge:
+    """Get a challenge for a passkey that commits to these calls' digests."""
+    return await approvals.challenge(actor, body.ids)
 
 
 @api.add("POST /approvals/{id}/deny")
 async def deny(actor: Actor, id: UUID, body: Note) -> Approval:
     """Deny the call for ten minutes; the agent gets the note."""
-    return await approvals.deny(actor, id, body.note)
+    return (await approvals.deny(actor, [id], body.note))[0]

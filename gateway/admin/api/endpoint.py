@@ -14,18 +14,39 @@ from uuid import UUID
 from pydantic import BaseModel, Field, TypeAdapter
 
 from gateway.admin.values import Password
+from gateway.control.actor import Actor
+from gateway.control.ceremonies import Signed
 from gateway.core.tokens import TokenKind
 from gateway.store.rows import Window
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 
-class Presence(BaseModel, extra="forbid", strict=True):
+class SignedChallenge(BaseModel, extra="forbid", strict=True):
+    statement: Annotated[str, Field(max_length=8192)]
+    credential: dict[str, Any]
+
+    @property
+    def signed(self) -> Signed:
+        return Signed(self.statement, self.credential)
+
+
+class ByPassword(BaseModel, extra="forbid", strict=True):
     password: Password
+
+    async def prove(self, actor: Actor) -> Actor:
+        return await actor.proving(self.password)
+
+
+class ByPasskey(BaseModel, extra="forbid", strict=True):
+    passkey: SignedChallenge
+
+    async def prove(self, actor: Actor) -> Actor:
+        return await actor.proving_by_passkey(self.passkey.signed)
 
 
 class Body(BaseModel, extra="forbid", strict=True):
-    presence: Presence | None = None
+    presence: ByPassword | ByPasskey | None = None
 
 
 class Listing(BaseModel, extra="forbid"):

@@ -87,7 +87,7 @@ async def show_me(actor: Actor) -> Me:
 
 
 @api.add("PUT /me/password", keys=(TokenKind.PERSON, TokenKind.INVITATION))
-async def set_password(actor: Actor, body: PasswordChange) -> Me:
+async def set_password(actor: Actor, body: PasswordChange) -> User:
     """Set your own password.
 
     Needs presence, unless the bearer is an invitation. Your other tokens and sign-ins are revoked.

@@ -4,7 +4,7 @@ import aiohttp_jinja2
 import jinja2
 from aiohttp import web
 
-from gateway.admin.pages import approvals, filters, sign_in
+from gateway.admin.pages import account, approvals, filters, sign_in
 from gateway.assets import ADMIN_UI
 
 
@@ -18,4 +18,4 @@ def install(app: web.Application) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    app.add_routes([*sign_in.routes, *approvals.routes, web.static("/static", ADMIN_UI / "static")])
+    app.add_routes([*sign_in.routes, *approvals.routes, *account.routes, web.static("/static", ADMIN_UI / "static")])

@@ -3,11 +3,10 @@
 import re
 
 from aiohttp import web
-from pydantic import TypeAdapter
 
-from gateway.admin.pages.visit import COOKIE, Visit, public, redirect, signed_in
+from gateway.admin.pages.visit import COOKIE, Visit, as_json, public, redirect, signed_in
 from gateway.admin.values import Password
-from gateway.control import sign_in
+from gateway.control import passkeys, sign_in
 from gateway.control.actor import Actor
 from gateway.control.errors import Declined, NotFound, Unauthenticated
 from gateway.core.text import storable
@@ -15,8 +14,7 @@ from gateway.core.tokens import TokenKind
 
 routes = web.RouteTableDef()
 
-PASSWORD = TypeAdapter[str](Password)
-_OWN_PATH = re.compile(r"(/[\w-]+)*/?", re.ASCII)
+_OWN_PATH = re.compile(r"(/[\w-]+)*/?(\?[\w=&%+.:-]*)?", re.ASCII)
 
 
 @routes.get("/sign-in")
@@ -30,26 +28,29 @@ async def sign_in_form(visit: Visit) -> web.Response:
 async def submit_sign_in(visit: Visit) -> web.Response:
     email, organization = (storable(visit.form.get(name, "")).strip().lower() for name in ("email", "organization"))
     try:
-        key = await sign_in.sign_in(
-            visit.context.control,
-            email,
-            visit.field("password", PASSWORD),
-            organization or None,
-            TokenKind.SIGN_IN,
-            sign_in.SIGN_IN_LIFE,
-            visit.source,
-        )
+        control, source = visit.context.control, visit.source
+        if visit.form.get("passkey"):
+            key = await passkeys.sign_in_with(control, visit.signed("passkey"), source)
+        else:
+            password, kind, life = visit.field("password", Password), TokenKind.SIGN_IN, sign_in.SIGN_IN_LIFE
+            key = await sign_in.sign_in(control, email, password, organization or None, kind, life, source)
     except Declined as declined:
         ask_organization = bool(organization) or declined.reason == "organization_required"
         return visit.render(
             "sign_in.html", declined, email=email, organization=organization, ask_organization=ask_organization
         )
     wanted = visit.request.query.get("next", "")
-    response = redirect(wanted if wanted and _OWN_PATH.fullmatch(wanted) else "/")
+    response = redirect(wanted if wanted.startswith("/") and _OWN_PATH.fullmatch(wanted) else "/")
     secure = visit.context.admin_url.startswith("https:")
-    life = int(sign_in.SIGN_IN_LIFE.total_seconds())
-    response.set_cookie(COOKIE, key.token, max_age=life, httponly=True, samesite="Lax", secure=secure)
+    seconds = int(sign_in.SIGN_IN_LIFE.total_seconds())
+    response.set_cookie(COOKIE, key.token, max_age=seconds, httponly=True, samesite="Lax", secure=secure)
     return response
+
+
+@routes.post("/sign-in/challenge")
+@public
+async def sign_in_challenge(visit: Visit) -> web.Response:
+    return as_json(await passkeys.sign_in_challenge(visit.context.control, visit.source))
 
 
 @routes.post("/sign-out")
@@ -75,7 +76,7 @@ async def invitation(visit: Visit) -> web.Response:
     if visit.request.method != "POST":
         return visit.render("invitation.html", invited=invited)
     try:
-        await sign_in.set_own_password(actor, visit.field("password", PASSWORD))
+        await sign_in.set_own_password(actor, visit.field("password", Password))
     except Declined as declined:
         return visit.render("invitation.html", declined, invited=invited)
-    return redirect("/sign-in")
+    return redirect("/sign-in", "Your password is set. Sign in with it.")

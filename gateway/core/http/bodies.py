@@ -49,7 +49,8 @@ def body_type(content_type: str | None) -> BodyType:
     if media.startswith("multipart/"):
         if content_type.lower().count("boundary=") > 1 or "boundary*" in content_type.lower():
             raise ambiguous("The Content-Type names more than one boundary.")
-        found = BodyType(BodyKind.MULTIPART, f"{media};{sorted(parameters.items())}", boundary)
+        stable_name = media + "".join(f'; {name}="{value}"' for name, value in sorted(parameters.items()))
+        found = BodyType(BodyKind.MULTIPART, stable_name, boundary)
     elif media == "application/x-www-form-urlencoded":
         found = BodyType(BodyKind.FORM, content_type)
     elif _JSON_TYPE.fullmatch(media):

@@ -1,0 +1,107 @@
+"""Enrolling and removing passkeys, signing in with one, and requiring them."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from webauthn.helpers import bytes_to_base64url
+
+from gateway.control import passwords, people, sign_in
+from gateway.control.actor import Actor, Change, Control
+from gateway.control.ceremonies import Challenge, Signed
+from gateway.control.errors import Conflict, NotFound
+from gateway.core.permissions import EVERYTHING
+from gateway.core.tokens import TokenKind
+from gateway.store import database, passkeys, trail
+from gateway.store import people as stored_people
+from gateway.store.passkeys import Passkey
+
+MAX_PASSKEYS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    require_passkeys: bool
+
+
+async def enrolment_challenge(actor: Actor) -> Challenge:
+    async with actor.reading() as act:
+        await passwords.count_challenge(act.tx, str(act.me.id))
+        return await actor.control.ceremonies.enrolment_challenge(act.tx, actor.organization.id, act.me)
+
+
+async def enrol(actor: Actor, name: str, signed: Signed) -> Passkey:
+    """Where passkeys are required, a password is good for this one thing: enrolling the first."""
+    async with actor.changing() as act:
+        enrolled = await passkeys.of_person(act.tx, act.me.id)
+        act.require_presence(password_will_do=not enrolled)
+        if len(enrolled) >= MAX_PASSKEYS:
+            raise Conflict("too_many_passkeys", f"You have {MAX_PASSKEYS} passkeys. Remove one first.")
+        made = await actor.control.ceremonies.enrolled(act.tx, act.me.id, signed)
+        public_key = made.credential_public_key
+        passkey = await passkeys.create(act.tx, act.me.id, name, made.credential_id, public_key, made.sign_count)
+        if passkey is None:
+            raise Conflict("passkey_exists", "You have enrolled that passkey already.")
+        await act.record("passkey_enrolled", passkey=passkey, public_key=bytes_to_base64url(public_key))
+        return passkey
+
+
+async def list_own(actor: Actor) -> list[Passkey]:
+    async with actor.reading() as act:
+        return await passkeys.of_person(act.tx, act.me.id)
+
+
+async def remove(actor: Actor, passkey_id: UUID) -> Passkey:
+    async with actor.changing() as act:
+        removed = await passkeys.remove(act.tx, act.me.id, passkey_id)
+        if not removed:
+            raise NotFound("passkey")
+        # With none left a password could enrol another, so this would be a way round the requirement.
+        if await passkeys.are_required(act.tx) and not await passkeys.of_person(act.tx, act.me.id):
+            mend = "Enrol another first; if it is lost, ask an admin to reset your passkeys."
+            raise Conflict("last_passkey", f"Your organization requires passkeys, and this is your last. {mend}")
+        await act.record("passkeys_removed", person=act.me.email, passkeys=removed)
+        return removed[0]
+
+
+async def reset(actor: Actor, person_id: UUID) -> list[Passkey]:
+    """For someone who has lost theirs. It widens, since their password can then enrol one."""
+    async with actor.changing() as act:
+        person = await people.editable(act, person_id)
+        act.require_presence()
+        removed = await passkeys.remove(act.tx, person.id)
+        await act.record("passkeys_removed", person=person.email, passkeys=removed)
+        return removed
+
+
+async def set_policy(actor: Actor, require_passkeys: bool) -> Policy:
+    async with actor.changing(Change.ALTERS) as act:
+        act.require(EVERYTHING)
+        if require_passkeys and not await passkeys.of_person(act.tx, act.me.id):
+            raise Conflict("no_passkey", "Enrol a passkey of your own first, to see that they work here.")
+        if not require_passkeys and await passkeys.are_required(act.tx):
+            act.require_presence()
+        await passkeys.set_required(act.tx, require_passkeys)
+        await act.record("passkey_policy_set", require_passkeys=require_passkeys)
+        return Policy(require_passkeys)
+
+
+async def presence_challenge(actor: Actor) -> Challenge:
+    async with actor.reading() as act:
+        await passwords.count_challenge(act.tx, str(act.me.id))
+        return await actor.control.ceremonies.challenge(act.tx, act.me.id)
+
+
+async def sign_in_challenge(control: Control, source: str) -> Challenge:
+    async with control.database.connection() as connection:
+        await passwords.count_challenge(connection, source)
+        return await control.ceremonies.challenge(connection, None)
+
+
+async def sign_in_with(control: Control, signed: Signed, source: str) -> sign_in.IssuedKey:
+    organization_id, person_id = control.ceremonies.claimed_owner(signed)
+    async with control.database.transaction(organization_id) as tx:
+        await database.lock(tx, alone=False)
+        assertion = await control.ceremonies.verified(tx, person_id, signed, "sign_in")
+        person = await stored_people.get(tx, person_id)
+        by = trail.Author("person", person.id, person.email, proof="passkey", source=source, assertion=assertion)
+        return await sign_in.issue_key(tx, by, TokenKind.SIGN_IN, person.id, sign_in.SIGN_IN_LIFE)
