@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from gateway.catalogue.values import ORGANIZATION_PATTERN
-from gateway.control import passwords
+from gateway.control import ownership, passwords
 from gateway.core.model import AGENT_KEY_PATTERN, MAX_DECLARED_TOOLS, MAX_PURPOSE_LENGTH
 from gateway.core.permissions import GRANT_PATTERN, PERMISSION_PATTERN
 from gateway.core.text import storable
@@ -16,7 +16,7 @@ MAX_PERMISSIONS = 256
 
 
 def _not_an_id(key: str) -> str:
-    if re.fullmatch("[0-9a-f]{32}", key.replace("-", "")):
+    if ownership.looks_like_an_id(key):
         raise ValueError("a key must not look like an id")
     return key
 

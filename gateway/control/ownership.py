@@ -4,24 +4,27 @@ Its owner and any operator may see and narrow it. To widen it, or mint for it, a
 cover the owner's, or they would be borrowing it. What an operator takes away, the owner cannot put back.
 """
 
+import re
 from collections.abc import Iterable
-from contextlib import suppress
 from uuid import UUID
 
 from gateway.control.actor import Act
 from gateway.control.errors import Conflict, Forbidden, NotFound
-from gateway.core.permissions import MANAGE_WORKLOADS
-from gateway.store import people, workloads
+from gateway.core.permissions import MANAGE_WORKLOADS, covers, holds
+from gateway.store import credentials, people, workloads
 from gateway.store.workloads import Agent
 
 # What can be withheld: "active", a delegated permission, or a tool's name. No two can be spelled alike.
 ACTIVE = "active"
 
 
+def looks_like_an_id(text: str) -> bool:
+    """Stricter than `UUID`, which also reads `0x` and underscores, as an agent's key may have."""
+    return re.fullmatch("[0-9a-fA-F]{32}", text.replace("-", "")) is not None
+
+
 async def look_up(act: Act, id_or_key: str) -> Agent | None:
-    with suppress(ValueError):
-        return await workloads.find(act.tx, UUID(id_or_key))
-    return await workloads.find(act.tx, id_or_key)
+    return await workloads.find(act.tx, UUID(id_or_key) if looks_like_an_id(id_or_key) else id_or_key)
 
 
 def owns(act: Act, agent: Agent) -> bool:
@@ -61,6 +64,14 @@ async def require_no_borrowing(act: Act, agent: Agent) -> None:
     if agent.delegator_user_id and not owns(act, agent):
         owner = await people.get(act.tx, agent.delegator_user_id)
         act.require_covering(owner.permissions, "The agent's owner")
+
+
+async def end_borrowing(act: Act) -> None:
+    """After a change of roles: revokes the credentials that their minters could no longer mint."""
+    for holder_id, owner_id in await credentials.held_for_others(act.tx):
+        holder, owner = await people.get(act.tx, holder_id), await people.get(act.tx, owner_id)
+        if not (holds(holder.permissions, MANAGE_WORKLOADS) and covers(holder.permissions, owner.permissions)):
+            await credentials.revoke_held_for(act.tx, act.author, holder_id, owner_id)
 
 
 async def weigh(act: Act, agent: Agent, *, given: Iterable[str] = (), taken: Iterable[str] = ()) -> None:

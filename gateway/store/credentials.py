@@ -24,6 +24,22 @@ class Credential:
 
 
 _COLUMNS = "id, prefix, kind, writes_enabled, minted_by, created_at, expires_at, revoked_at"
+# Who may hold each live credential. A row names only the key that drew its present secret, so during an
+# overlap the trail supplies those that drew its earlier ones.
+_HELD = """
+    SELECT c.id, k.id AS key_id, k.person_id AS holder_id, w.delegator_id AS owner_id
+    FROM credentials c
+    JOIN workloads w ON w.id = c.workload_id
+    CROSS JOIN LATERAL (
+        SELECT c.minted_by
+        UNION
+        SELECT (t.detail -> 'credential' ->> 'minted_by')::uuid FROM trail t
+        WHERE c.previous_until > now() AND t.kind = 'event' AND t.id >= first_id(c.created_at)
+          AND t.agent_id = c.workload_id AND t.detail -> 'credential' ->> 'id' = c.id::text
+    ) drawn
+    JOIN keys k ON k.id = drawn.minted_by
+    WHERE c.revoked_at IS NULL AND c.expires_at > now()
+"""
 
 
 async def create(
@@ -69,12 +85,29 @@ async def revoke(tx: Connection, by: trail.Author, agent_id: UUID, credential_id
 
 
 async def revoke_minted_with(tx: Connection, by: trail.Author, key: Key) -> None:
-    await _revoke_where(tx, by, "workload_id = $1 AND minted_by = $2 AND expires_at > now()", key.agent_id, key.id)
+    await _take_back(tx, by, "key_id = $1", key.id)
 
 
 async def revoke_minted_by(tx: Connection, by: trail.Author, person_id: UUID) -> None:
-    condition = "minted_by IN (SELECT id FROM keys WHERE person_id = $1) AND expires_at > now()"
-    await _revoke_where(tx, by, condition, person_id)
+    await _take_back(tx, by, "holder_id = $1", person_id)
+
+
+async def held_for_others(tx: Connection) -> list[tuple[UUID, UUID]]:
+    """Each person who drew a live secret for someone else's agent, with that agent's owner."""
+    query = f"SELECT DISTINCT holder_id, owner_id FROM ({_HELD}) held WHERE holder_id <> owner_id"
+    return [(holder_id, owner_id) for holder_id, owner_id in await tx.fetch(query)]
+
+
+async def revoke_held_for(tx: Connection, by: trail.Author, holder_id: UUID, owner_id: UUID) -> None:
+    await _take_back(tx, by, "holder_id = $1 AND owner_id = $2", holder_id, owner_id)
+
+
+async def _take_back(tx: Connection, by: trail.Author, condition: str, *arguments: object) -> None:
+    """A credential that someone else has since rotated loses only its overlap."""
+    held = f"FROM ({_HELD}) held WHERE {condition}"
+    overlap = f"UPDATE credentials SET previous_until = now() WHERE previous_until > now() AND id IN (SELECT id {held})"
+    await tx.execute(overlap, *arguments)
+    await _revoke_where(tx, by, f"(id, minted_by) IN (SELECT id, key_id {held})", *arguments)
 
 
 async def _revoke_where(tx: Connection, by: trail.Author, condition: str, *arguments: object) -> None:

@@ -69,6 +69,14 @@ async def revoke(tx: Connection, key_id: UUID) -> Key:
     return await rows.one(tx, Key, query, key_id)
 
 
+async def revoke_invitations_to(tx: Connection, role: str) -> None:
+    query = f"""
+        UPDATE keys SET revoked_at = now()
+        WHERE kind = 'invitation' AND person_id IN (SELECT id FROM people WHERE role = $1) AND {_LIVE}
+    """
+    await tx.execute(query, role)
+
+
 async def revoke_all(
     tx: Connection, person_id: UUID, kinds: Iterable[TokenKind] = TokenKind, *, sparing: UUID | None = None
 ) -> list[UUID]:
