@@ -1,0 +1,141 @@
+"""Every endpoint, with a valid request and the status that each kind of caller gets."""
+
+import re
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.support.clients import DELEGATION, PASSWORD, TOOLS
+
+# fmt: off
+CALLERS =       "nobody", "credential", "launcher", "member", "owner", "operator", "admin", "other_admin"
+OK = "ok"  # the endpoint's own status of success
+ANYONE =        OK,       OK,           OK,         OK,       OK,      OK,         OK,      OK
+PEOPLE =        401,      401,          401,        OK,       OK,      OK,         OK,      OK
+MANAGERS =      401,      401,          401,        403,      403,     403,        OK,      OK
+OUR_MANAGERS =  401,      401,          401,        403,      403,     403,        OK,      404
+DIRECTORY =     401,      401,          401,        403,      403,     OK,         OK,      OK
+OUR_DIRECTORY = 401,      401,          401,        403,      403,     OK,         OK,      404
+KEEPERS =       401,      401,          401,        404,      OK,      OK,         OK,      404
+MINTERS =       401,      401,          OK,         404,      OK,      OK,         OK,      404
+OPERATORS =     401,      401,          401,        404,      403,     OK,         OK,      404
+OWN_OR_ADMIN =  401,      401,          401,        404,      OK,      404,        OK,      404
+APPROVERS =     401,      401,          401,        404,      OK,      403,        OK,      404
+# fmt: on
+
+
+@dataclass
+class Row:
+    statuses: tuple
+    body: dict | Callable | None = None  # or a function of the scene
+    widens: bool = False  # with this body, and so needs presence
+    after: tuple = ()  # what the owner first does to the agent
+
+
+def fresh():
+    return f"new-{secrets.token_hex(4)}"
+
+
+def spec(key, **changes):
+    return {"agent_key": key, "tools": TOOLS, "delegation": DELEGATION, **changes}
+
+
+SUSPENDING = "PATCH", "", {"status": "suspended"}
+DISABLING = "PATCH", "/tools/crm_refund", {"disabled": True}
+QUARANTINING = "POST", "/quarantine"
+
+TABLE = {
+    "POST /tokens": Row(ANYONE, lambda scene: {"email": scene.owner.email, "password": PASSWORD}),
+    "GET /tokens": Row(PEOPLE),
+    "DELETE /tokens/{id}": Row(OWN_OR_ADMIN),
+    "GET /me": Row(PEOPLE),
+    "PUT /me/password": Row(PEOPLE, {"password": PASSWORD}, widens=True),
+    "POST /roles": Row(MANAGERS, lambda _: {"name": fresh(), "permissions": []}, widens=True),
+    "GET /roles": Row(MANAGERS),
+    "PATCH /roles/{name}": Row(OUR_MANAGERS, {"permissions": ["crm:read"]}, widens=True),
+    "POST /users": Row(MANAGERS, lambda _: {"email": f"{fresh()}@example.com", "role": "member"}, widens=True),
+    "GET /users": Row(DIRECTORY),
+    "GET /users/{id}": Row(OUR_DIRECTORY),
+    "PATCH /users/{id}": Row(OUR_MANAGERS, {"role": "admin"}, widens=True),
+    "DELETE /users/{id}": Row(OUR_MANAGERS),
+    "POST /users/{id}/invitation": Row(OUR_MANAGERS, widens=True),
+    "GET /tools": Row(PEOPLE),
+    "POST /agents": Row(PEOPLE, lambda _: {"agent_key": fresh()}, widens=True),
+    "PUT /agents": Row(PEOPLE, lambda _: {"agents": [spec(fresh(), tools=[])]}, widens=True),
+    "GET /agents": Row(PEOPLE),
+    "GET /agents/{agent}": Row(KEEPERS),
+    "PATCH /agents/{agent}": Row(KEEPERS, {"status": "active"}, widens=True, after=SUSPENDING),
+    "DELETE /agents/{agent}": Row(KEEPERS),
+    "PUT /agents/{agent}/delegation": Row(KEEPERS, {"delegation": ["files:read"]}, widens=True),
+    "PUT /agents/{agent}/tools": Row(KEEPERS, {"tools": ["crm_export"]}, widens=True),
+    "PATCH /agents/{agent}/tools/{tool}": Row(KEEPERS, {"disabled": False}, widens=True, after=DISABLING),
+    "PATCH /agents/{agent}/owner": Row(OPERATORS, lambda scene: {"owner_user_id": scene.heir.id}, widens=True),
+    "POST /agents/{agent}/quarantine": Row(KEEPERS),
+    "POST /agents/{agent}/quarantine/lift": Row(OPERATORS, widens=True, after=QUARANTINING),
+    "POST /agents/{agent}/credentials": Row(MINTERS),
+    "GET /agents/{agent}/credentials": Row(KEEPERS),
+    "POST /agents/{agent}/credentials/{id}/rotate": Row(KEEPERS),
+    "DELETE /agents/{agent}/credentials/{id}": Row(KEEPERS),
+    "POST /agents/{agent}/launcher-keys": Row(KEEPERS, widens=True),
+    "GET /agents/{agent}/launcher-keys": Row(KEEPERS),
+    "DELETE /agents/{agent}/launcher-keys/{id}": Row(KEEPERS),
+    "GET /agents/{agent}/sessions": Row(KEEPERS),
+    "DELETE /agents/{agent}/sessions/{id}": Row(KEEPERS),
+    "POST /agents/{agent}/approvals": Row(APPROVERS, {"tool": "crm_refund", "resource": "ch_1"}, widens=True),
+    "GET /approvals": Row(PEOPLE),
+    "GET /approvals/{id}": Row(OWN_OR_ADMIN),
+    "GET /approvals/{id}/body": Row(OWN_OR_ADMIN),
+    "POST /approvals/{id}/approve": Row(OWN_OR_ADMIN, widens=True),
+    "POST /approvals/{id}/deny": Row(OWN_OR_ADMIN),
+    "GET /decisions": Row(PEOPLE),
+    "GET /decisions/{id}": Row(OWN_OR_ADMIN),
+    "GET /events": Row(MANAGERS),
+}
+
+
+class Scene:
+    """Makes the things that a request is about. They are the owner's, and `heir` may be given the agent."""
+
+    def __init__(self, admin, owner, heir):
+        self.admin, self.owner, self.heir = admin, owner, heir
+        self.agent = self.launcher = None
+        self._untouched = False
+
+    async def set_for(self, route):
+        """The value of each parameter in the path. The agent is new if the last request may have changed it."""
+        if not self._untouched:
+            self.agent = await self.owner.agent()
+            self.launcher = (await self.owner.present("POST", f"{self.agent.path}/launcher-keys")).ok()
+        self._untouched = route.startswith("GET") or not re.search("{agent}|approvals", route)
+        values = {name: await self._one_of(things) for things, name in re.findall(r"([\w-]+)/\{(\w+)\}", route)}
+        if after := TABLE[route].after:
+            (await self.owner.request(after[0], self.agent.path + after[1], *after[2:])).ok()
+        return values
+
+    def body_for(self, route):
+        body = TABLE[route].body
+        return body(self) if callable(body) else body or {}
+
+    async def _one_of(self, things):
+        match things:
+            case "agents":
+                return self.agent.id
+            case "tools":
+                return "crm_refund"
+            case "credentials":
+                return self.agent.credential["id"]
+            case "sessions":
+                return self.agent.credential["session"]["id"]
+            case "launcher-keys":
+                return self.launcher["id"]
+            case "decisions":
+                return (await self.agent.get("/crm/contacts")).decision_id
+            case "approvals":
+                return (await self.agent.post("/crm/refunds", {"charge": fresh()})).json["approval"]["id"]
+            case "tokens":
+                return (await self.owner.post("/tokens", self.body_for("POST /tokens"))).ok()["id"]
+            case "roles":
+                return (await self.admin.present("POST", "/roles", self.body_for("POST /roles"))).ok()["name"]
+            case "users":
+                return (await self.admin.present("POST", "/users", self.body_for("POST /users"))).ok()["id"]
+        raise LookupError(f"The scene cannot make one of the {things} yet.")
