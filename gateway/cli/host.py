@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.client import saved
+from gateway.cli.client import output, saved
+from gateway.cli.help import Commands
 from gateway.cli.terminal import AsJson, PasswordStdin, ask_password, fail
 
 if TYPE_CHECKING:
     from gateway.control.host import Founded
 
-app = typer.Typer()
+app = Commands()
 
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The settings and the catalogue.")]
 DEFAULT_FILE = Path("remit.yaml")
@@ -27,7 +28,10 @@ def init(
     as_json: AsJson = False,
     config: ConfigFile = DEFAULT_FILE,
 ) -> None:
-    """Create an organization and its first admin, and a starter file if there is none."""
+    """Create an organization and its first admin.
+
+    It writes a starter file if there is none, and signs you in.
+    """
     from gateway.cli import serving
 
     with serving.explained():
@@ -44,12 +48,15 @@ def init(
 @app.command()
 def restore_admin(
     email: Annotated[str, typer.Option("--email", metavar="EMAIL", help="They are added if they are not there.")],
-    organization: Annotated[str, typer.Option(metavar="NAME")] = "default",
+    organization: Annotated[str, typer.Option(metavar="NAME", help="Which one they administer.")] = "default",
     password_stdin: PasswordStdin = False,
     as_json: AsJson = False,
     config: ConfigFile = DEFAULT_FILE,
 ) -> None:
-    """Let a locked-out admin back in, with a new password. It is recorded in the trail."""
+    """Let a locked-out admin back in, with a new password.
+
+    Their earlier tokens and sign-ins are revoked, and it is recorded in the trail.
+    """
     from gateway.cli import serving
 
     with serving.explained():
@@ -72,7 +79,10 @@ def _hand_over(admin: "Founded", admin_url: str, as_json: bool) -> None:
 
 @app.command()
 def serve(config: ConfigFile = DEFAULT_FILE) -> None:
-    """Serve. SIGHUP reloads the catalogue; SIGTERM drains and stops."""
+    """Run the gateway.
+
+    SIGHUP reloads the catalogue; SIGTERM drains and stops.
+    """
     from gateway.cli import serving
 
     with serving.explained():
@@ -80,7 +90,7 @@ def serve(config: ConfigFile = DEFAULT_FILE) -> None:
 
 
 @app.command()
-def check(config: ConfigFile = DEFAULT_FILE) -> None:
+def check(as_json: AsJson = False, config: ConfigFile = DEFAULT_FILE) -> None:
     """Check the file, without a database."""
     from gateway.catalogue.load import load
     from gateway.catalogue.problems import InvalidFile
@@ -89,6 +99,9 @@ def check(config: ConfigFile = DEFAULT_FILE) -> None:
         upstreams = load(config).upstreams.values()
     except InvalidFile as invalid:
         fail(invalid)
+    if as_json:
+        output.print_json({"upstreams": [{"name": known.name, "tools": len(known.endpoints)} for known in upstreams]})
+        return
     for upstream in upstreams:
         typer.echo(f"{upstream.name}: {len(upstream.endpoints)} tool{'' if len(upstream.endpoints) == 1 else 's'}")
     typer.echo("The file is valid." if upstreams else "The file is valid, but names no upstream yet.")
@@ -99,6 +112,7 @@ def migrate(
     show_service_url: Annotated[
         bool, typer.Option("--show-service-url", help="Print a database_url for the weak role, with its password.")
     ] = False,
+    as_json: AsJson = False,
     config: ConfigFile = DEFAULT_FILE,
 ) -> None:
     """Bring the database's schema up to date."""
@@ -106,6 +120,9 @@ def migrate(
 
     with serving.explained():
         applied, service_url = serving.apply_migrations(config, show_service_url)
+    if as_json:
+        output.print_json({"applied": applied} | ({"service_url": service_url} if show_service_url else {}))
+        return
     typer.echo("\n".join(f"Applied {name}." for name in applied) or "The schema is up to date.", err=show_service_url)
     if show_service_url:
         typer.echo(service_url)
@@ -113,7 +130,10 @@ def migrate(
 
 @app.command()
 def demo() -> None:
-    """Watch a scripted agent meet a throwaway gateway, and approve one of its calls."""
+    """Watch a scripted agent meet a throwaway gateway.
+
+    You approve one of its calls in the browser.
+    """
     from gateway.cli import serving
     from gateway.cli.demo import run
 

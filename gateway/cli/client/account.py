@@ -6,24 +6,28 @@ import typer
 
 from gateway.cli.client import api, output, saved
 from gateway.cli.client.options import Id, Life
+from gateway.cli.help import Commands
 from gateway.cli.terminal import AsJson, PasswordStdin, ask_password, fail
 from gateway.core import tokens
 
-app = typer.Typer()
-api_token = typer.Typer(help="List and revoke your own API tokens.", no_args_is_help=True)
+app = Commands()
+api_token = Commands("List and revoke your own API tokens.")
 app.add_typer(api_token, name="api-token")
 
 
 @app.command()
 def login(
-    email: Annotated[str, typer.Option("--email", metavar="EMAIL", prompt="E-mail")],
+    email: Annotated[str, typer.Option("--email", metavar="EMAIL", prompt="E-mail", help="Asked for unless given.")],
     url: Annotated[str | None, typer.Option("--url", metavar="URL", help="The admin listener.")] = None,
     organization: Annotated[str | None, typer.Option(metavar="NAME", help="If you belong to several.")] = None,
     life: Life = None,
     password_stdin: PasswordStdin = False,
     as_json: AsJson = False,
 ) -> None:
-    """Sign in, and keep an API token for the other commands. With --json it is printed instead."""
+    """Sign in to a gateway.
+
+    An API token is kept for the other commands. With --json it is printed instead.
+    """
     url = api.admin_url(url)
     password = ask_password("Password", password_stdin)
     wanted = {"email": email.strip(), "password": password, "organization": organization, "ttl_seconds": life}
@@ -35,7 +39,7 @@ def login(
 
 @app.command()
 def logout(as_json: AsJson = False) -> None:
-    """Revoke the API token that 'remit login' kept, and forget it."""
+    """Sign out, and revoke the token that was kept."""
     url = api.admin_url()
     token = tokens.parse(saved.read().tokens.get(url, ""))
     if token is None:
@@ -60,7 +64,10 @@ def whoami(as_json: AsJson = False) -> None:
 
 @app.command("password")
 def change_password(password_stdin: PasswordStdin = False, as_json: AsJson = False) -> None:
-    """Change your password. On standard input, the old one comes first."""
+    """Change your password.
+
+    On standard input, the old one comes first.
+    """
     client = api.signed_in()
     change = {
         "presence": api.presence(password_stdin),
@@ -73,12 +80,12 @@ def change_password(password_stdin: PasswordStdin = False, as_json: AsJson = Fal
 
 @api_token.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
-    """List them, the dead ones too."""
+    """List your API tokens, the dead ones too."""
     found = map(output.with_state, api.signed_in().items("/tokens"))
-    output.listing(found, as_json, ("id", "prefix", "state", "created_at", "expires_at"))
+    output.listing(found, as_json, ("id", "prefix", "state", "created_at", "expires_at"), "No API tokens.")
 
 
 @api_token.command("revoke")
 def revoke_token(token_id: Id, as_json: AsJson = False) -> None:
-    """Revoke one."""
+    """Revoke an API token."""
     output.done(api.signed_in().call("DELETE", api.path_of("tokens", token_id)), as_json, "Revoked {prefix}.")

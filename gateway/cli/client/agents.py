@@ -1,16 +1,27 @@
 """`remit agent`: registering agents, changing what they may do, and stopping them."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import typer
 
 from gateway.cli.client import api, credentials, fleet, options, output
 from gateway.cli.client.options import AgentKey, Life, Note, Writes, Yes
 from gateway.cli.client.people import Person, person_id
+from gateway.cli.help import Commands, Group
 from gateway.cli.terminal import AsJson, PasswordStdin, confirm, fail
 
-app = typer.Typer(help="Register agents, change what they may do, and stop them.", no_args_is_help=True)
+
+class _Agent(Group):
+    sections: ClassVar = {
+        "Registering": "create apply list show edit reassign",
+        "What it may do": "grant withdraw disable enable",
+        "What it holds": "credential launcher-key session",
+        "Stopping it": "suspend resume quarantine lift revoke",
+    }
+
+
+app = Commands("Register agents, change what they may do, and stop them.", _Agent)
 app.command()(fleet.apply)
 app.add_typer(credentials.credential, name="credential")
 app.add_typer(credentials.launcher_key, name="launcher-key")
@@ -19,27 +30,36 @@ app.add_typer(credentials.session, name="session")
 Tools = Annotated[
     list[str] | None,
     typer.Option(
-        "--tool", metavar="TOOL", help="A tool, or a pattern such as 'crm_*'.", autocompletion=options.tool_names
+        "--tool",
+        metavar="TOOL",
+        help="A tool, or a pattern such as 'crm_*'. Repeatable.",
+        autocompletion=options.tool_names,
     ),
 ]
 ToolName = Annotated[str, typer.Argument(metavar="TOOL", autocompletion=options.tool_names)]
 Delegation = Annotated[
-    list[str] | None, typer.Option("--delegate", metavar="PERMISSION", help="A permission of yours.")
+    list[str] | None,
+    typer.Option("--delegate", metavar="PERMISSION", help="A permission, such as crm:read. Repeatable."),
 ]
 DisplayName = Annotated[str | None, typer.Option("--name", metavar="TEXT", help="A name for people to read.")]
-Description = Annotated[str | None, typer.Option(metavar="TEXT")]
+Description = Annotated[str | None, typer.Option(metavar="TEXT", help="What the agent is for.")]
+_NO_AGENTS = "No agents. Register one with 'remit agent create'."
 _MAY_NOW = "{agent_key}\n  Tools       {tools}\n  Delegation  {delegation}"
 
 
 @app.command()
 def create(
-    key: Annotated[str, typer.Argument(metavar="KEY", help="Never changed, and never reused.")],
+    key: Annotated[
+        str, typer.Argument(metavar="KEY", help="The agent's name, such as triage-bot. It is never changed or reused.")
+    ],
     tools: Tools = None,
     delegation: Annotated[
         list[str] | None,
-        typer.Option("--delegate", metavar="PERMISSION", help="Unless given, those that the tools need."),
+        typer.Option(
+            "--delegate", metavar="PERMISSION", help="A permission to delegate. By default, those that the tools need."
+        ),
     ] = None,
-    purpose: Annotated[str, typer.Option(metavar="TEXT", help="Of its first session.")] = "First run",
+    purpose: Annotated[str, typer.Option(metavar="TEXT", help="What its first session is for.")] = "First run",
     writes: Writes = False,
     life: Life = None,
     display_name: DisplayName = None,
@@ -49,10 +69,13 @@ def create(
     password_stdin: PasswordStdin = False,
     as_json: AsJson = False,
 ) -> None:
-    """Register an agent, mint a credential, open a session, and print what to paste."""
+    """Register an agent, and print a base URL and a key to paste.
+
+    It mints a credential and opens a session too.
+    """
     client = api.signed_in()
     chosen = matching_tools(client, tools)
-    needed = sorted({tool["permission"] for tool in chosen if tool["permission"] and not unowned})
+    needed = [] if unowned else sorted(_needed_by(chosen))
     wanted = {
         "agent_key": key,
         "kind": "ci" if ci else "agent",
@@ -79,7 +102,7 @@ def list_agents(
 ) -> None:
     """List your agents."""
     found = map(_with_state, api.signed_in().items("/agents", all=everyones))
-    output.listing(found, as_json, ("agent_key", "state", "delegator_email", "delegation", "created_at"))
+    output.listing(found, as_json, ("agent_key", "state", "delegator_email", "delegation", "created_at"), _NO_AGENTS)
 
 
 @app.command()
@@ -95,6 +118,7 @@ def edit(
     agent: AgentKey, display_name: DisplayName = None, description: Description = None, as_json: AsJson = False
 ) -> None:
     """Change how an agent is named and described."""
+    options.require_any(name=display_name, description=description)
     change = {"display_name": display_name, "description": description}
     output.done(api.signed_in().call("PATCH", api.path_of("agents", agent), change), as_json, "Edited {agent_key}.")
 
@@ -108,15 +132,20 @@ def grant(
     as_json: AsJson = False,
 ) -> None:
     """Declare more tools, or delegate more permissions."""
+    options.require_any(tool=tools, delegate=delegation)
     client = api.signed_in()
     now = client.call("GET", api.path_of("agents", agent))
-    declared = {*now["tools"], *(tool["name"] for tool in matching_tools(client, tools))}
-    _set(client, now, declared, {*now["delegation"], *options.split(delegation)}, password_stdin, as_json)
+    chosen, delegated = matching_tools(client, tools), {*now["delegation"], *options.split(delegation)}
+    _set(client, now, {*now["tools"], *(tool["name"] for tool in chosen)}, delegated, password_stdin, as_json)
+    if lacking := ",".join(sorted(_needed_by(chosen) - {permission.lower() for permission in delegated})):
+        mend = f"remit agent grant {now['agent_key']} --delegate {lacking}"
+        typer.echo(f"\nCalls that need {lacking} are refused until you run:\n\n  {mend}", err=True)
 
 
 @app.command()
 def withdraw(agent: AgentKey, tools: Tools = None, delegation: Delegation = None, as_json: AsJson = False) -> None:
     """Take tools or permissions away."""
+    options.require_any(tool=tools, delegate=delegation)
     client = api.signed_in()
     now = client.call("GET", api.path_of("agents", agent))
     declared = set(now["tools"]) - _matching(now["tools"], tools, "declared tool")
@@ -136,7 +165,13 @@ def enable(agent: AgentKey, tool: ToolName, password_stdin: PasswordStdin = Fals
     """Switch one of its tools on again."""
     path = api.path_of("agents", agent, "tools", tool)
     changed = api.signed_in().call_present("PATCH", path, {"disabled": False}, password_stdin)
-    output.done(changed, as_json, "Switched on for {agent_key}.")
+    output.done(
+        changed,
+        as_json,
+        "Switched on for {agent_key}. Still off: {disabled_tools}"
+        if changed["disabled_tools"]
+        else "Every tool of {agent_key} is on.",
+    )
 
 
 @app.command()
@@ -148,7 +183,7 @@ def suspend(agent: AgentKey, as_json: AsJson = False) -> None:
 
 @app.command()
 def resume(agent: AgentKey, password_stdin: PasswordStdin = False, as_json: AsJson = False) -> None:
-    """End a suspension. It does not lift a quarantine."""
+    """End a suspension, though not a quarantine."""
     changed = api.signed_in().call_present("PATCH", api.path_of("agents", agent), {"status": "active"}, password_stdin)
     _print_state(changed, as_json)
 
@@ -176,7 +211,10 @@ def revoke(agent: AgentKey, yes: Yes = False, as_json: AsJson = False) -> None:
 
 @app.command()
 def reassign(agent: AgentKey, person: Person, password_stdin: PasswordStdin = False, as_json: AsJson = False) -> None:
-    """Give an agent to someone else, with no credentials and no delegation; for operators."""
+    """Give an agent to someone else; for operators.
+
+    Its credentials are revoked, and its delegation is emptied.
+    """
     client = api.signed_in()
     change = {"owner_user_id": person_id(client, person)}
     changed = client.call_present("PATCH", api.path_of("agents", agent, "owner"), change, password_stdin)
@@ -186,12 +224,18 @@ def reassign(agent: AgentKey, person: Person, password_stdin: PasswordStdin = Fa
 def list_tools(as_json: AsJson = False) -> None:
     """List the tools that an agent can declare."""
     tools = api.signed_in().call("GET", "/tools")["items"]
-    output.listing(tools, as_json, ("name", "effect", "permission", "routes"))
+    output.listing(
+        tools, as_json, ("name", "effect", "permission", "routes"), "No tools. They are described in remit.yaml."
+    )
 
 
 def matching_tools(client: api.Client, patterns: list[str] | None) -> list[Any]:
     offered = {tool["name"]: tool for tool in client.call("GET", "/tools")["items"]}
     return [offered[name] for name in sorted(_matching(list(offered), patterns, "tool in 'remit tools'"))]
+
+
+def _needed_by(tools: list[Any]) -> set[str]:
+    return {tool["permission"] for tool in tools if tool["permission"]}
 
 
 def _matching(names: list[str], patterns: list[str] | None, what: str) -> set[str]:

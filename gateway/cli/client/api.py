@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
@@ -10,12 +11,16 @@ from http.client import HTTPException
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
+import typer
+
 from gateway.cli.client import saved
 from gateway.cli.terminal import ask_password, fail
 
 DEFAULT_URL = "http://localhost:8081"
 SECRET_VARIABLES = ("REMIT_TOKEN", "REMIT_LAUNCHER_KEY")
+START_SECONDS = 10
 
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _TIMEOUT_SECONDS = 30
 _UNREACHABLE = 503
 _EXIT_CODES = {422: 2, 401: 3, 403: 4, 404: 5, 409: 6, 429: 7, _UNREACHABLE: 7}
@@ -29,12 +34,20 @@ class Refused(Exception):
         self.exit_code = _EXIT_CODES.get(status, 1)
 
 
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """Remit's API sends none, and following one would turn a change into a GET."""
+
+    def redirect_request(self, *_: object) -> None:
+        return None
+
+
 @dataclass(frozen=True, slots=True)
 class Client:
     """`base` is the admin API's root, or the agents' own `/_remit`."""
 
     base: str
     bearer: str | None = field(repr=False)
+    awaits_start: bool = False
 
     def call(self, method: str, path: str, body: dict[str, Any] | None = None, **query: object) -> Any:
         """What is None in the body or the query is left out. Raises Refused."""
@@ -46,18 +59,19 @@ class Client:
             request.add_unredirected_header("Authorization", f"Bearer {self.bearer}")
         try:
             try:
-                with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as reply:  # noqa: S310
+                with self._open(request) as reply:
                     return json.load(reply)
             except urllib.error.HTTPError as refusal:
                 said = json.load(refusal)
                 raise Refused(refusal.code, said["reason"], said.get("message", said["error"])) from None
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
+            cause = getattr(cause, "strerror", None) or cause
             mend = "Is 'remit serve' running? REMIT_URL names the admin listener."
-            raise Refused(_UNREACHABLE, "unreachable", f"Cannot reach {self.base} ({cause}). {mend}") from None
+            raise Refused(_UNREACHABLE, "unreachable", f"Cannot reach {self._origin}: {cause}.\n{mend}") from None
         except (ValueError, LookupError, TypeError):
             mend = "REMIT_URL names the admin listener."
-            raise Refused(_UNREACHABLE, "unreachable", f"{self.base} does not answer as Remit does. {mend}") from None
+            raise Refused(_UNREACHABLE, "unreachable", f"{self._origin} does not answer as Remit.\n{mend}") from None
 
     def call_present(self, method: str, path: str, body: dict[str, Any], password_stdin: bool) -> Any:
         """Asks for the password only if the gateway says that this change needs it."""
@@ -77,6 +91,26 @@ class Client:
             if not (cursor := page["next"]):
                 return
 
+    @property
+    def _origin(self) -> str:
+        return self.base.removesuffix("/api/v1").removesuffix("/_remit")
+
+    def _open(self, request: urllib.request.Request) -> Any:
+        """After `remit serve &`, the next command may come first. A refused connection is safe to retry."""
+        local = urlsplit(self.base).hostname in _THIS_MACHINE
+        opener = urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler({} if local else None))
+        deadline, told = time.monotonic() + (START_SECONDS if local and self.awaits_start else 0), False
+        while True:
+            try:
+                return opener.open(request, timeout=_TIMEOUT_SECONDS)
+            except urllib.error.URLError as error:
+                if not isinstance(error.reason, ConnectionRefusedError) or time.monotonic() >= deadline:
+                    raise
+            if not told:
+                typer.echo(f"Waiting for the gateway at {self._origin} to start...", err=True)
+                told = True
+            time.sleep(0.1)
+
 
 def presence(password_stdin: bool) -> dict[str, str]:
     return {"password": ask_password("Your password, to prove that you are present", password_stdin)}
@@ -84,13 +118,13 @@ def presence(password_stdin: bool) -> dict[str, str]:
 
 def admin_url(given: str | None = None) -> str:
     url = (given or os.environ.get("REMIT_URL") or saved.read().current or DEFAULT_URL).strip().rstrip("/")
-    if urlsplit(url).scheme not in ("http", "https"):
+    if not url.lower().startswith(("http://", "https://")):
         fail(f"The gateway's URL must begin with http:// or https://, as in {DEFAULT_URL}.", 2)
     return url.removesuffix("/api/v1")
 
 
 def admin_client(url: str, bearer: str | None) -> Client:
-    return Client(f"{url}/api/v1", bearer)
+    return Client(f"{url}/api/v1", bearer, awaits_start=True)
 
 
 def signed_in(*, to_mint: bool = False) -> Client:

@@ -6,10 +6,11 @@ import typer
 
 from gateway.cli.client import api, options, output
 from gateway.cli.client.options import AgentKey
+from gateway.cli.help import Commands
 from gateway.cli.terminal import AsJson, PasswordStdin
 from gateway.core.display import indented, visible
 
-app = typer.Typer(help="Read and answer agents' requests.", no_args_is_help=True)
+app = Commands("Read and answer agents' requests.")
 
 ApprovalId = Annotated[str, typer.Argument(metavar="ID", autocompletion=options.pending_approvals)]
 _GRANTED = "{agent_key} may call {tool} on {resource} once, until {expires_at}."
@@ -17,24 +18,27 @@ _GRANTED = "{agent_key} may call {tool} on {resource} once, until {expires_at}."
 
 @app.command("list")
 def list_approvals(
-    status: Annotated[str, typer.Option(help="pending, approved, spent, denied, expired, void or all.")] = "pending",
+    status: Annotated[
+        str, typer.Option("--status", metavar="STATUS", help="pending, approved, spent, denied, expired, void or all.")
+    ] = "pending",
     as_json: AsJson = False,
 ) -> None:
-    """List those that wait for you."""
+    """List the requests that wait for you."""
     found = api.signed_in().items("/approvals", status=None if status == "all" else status)
-    output.listing(found, as_json, ("id", "status", "agent_key", "tool", "resource", "expires_at"))
+    columns = ("id", "agent_key", "tool", "resource", "status" if status == "all" else "expires_at")
+    output.listing(found, as_json, columns, "No requests." if status == "all" else f"No request is {status}.")
 
 
 @app.command()
 def show(approval_id: ApprovalId, as_json: AsJson = False) -> None:
-    """Show one, with the whole request."""
+    """Show a request in full."""
     approval = api.signed_in().call("GET", api.path_of("approvals", approval_id))
     output.print_json(approval) if as_json else _print_in_full(approval)
 
 
 @app.command()
 def approve(approval_id: ApprovalId, password_stdin: PasswordStdin = False, as_json: AsJson = False) -> None:
-    """Show the request, and on your password let it through once."""
+    """Show a request, and on your password let it through once."""
     client, path = api.signed_in(), api.path_of("approvals", approval_id)
     if not as_json:
         _print_in_full(client.call("GET", path))
@@ -44,7 +48,7 @@ def approve(approval_id: ApprovalId, password_stdin: PasswordStdin = False, as_j
 @app.command()
 def deny(
     approval_id: ApprovalId,
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="The agent gets it.")] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why not. The agent gets it.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Deny a request."""
@@ -55,8 +59,11 @@ def deny(
 @app.command()
 def issue(
     agent: AgentKey,
-    tool: Annotated[str, typer.Option("--tool", metavar="TOOL", autocompletion=options.tool_names)],
-    resource: Annotated[str, typer.Option(metavar="TEXT", help="As the trail would show it.")],
+    tool: Annotated[
+        str,
+        typer.Option("--tool", metavar="TOOL", help="The tool that it may call.", autocompletion=options.tool_names),
+    ],
+    resource: Annotated[str, typer.Option(metavar="TEXT", help="As the trail would show it, such as /contacts/7.")],
     password_stdin: PasswordStdin = False,
     as_json: AsJson = False,
 ) -> None:

@@ -7,12 +7,13 @@ import typer
 
 from gateway.cli.client import api, options, output
 from gateway.cli.client.options import AgentKey, CredentialKind, Id, Kind, Life, Writes
+from gateway.cli.help import Commands
 from gateway.cli.terminal import AsJson, PasswordStdin, fail
 from gateway.core.model import upstream_of
 
-credential = typer.Typer(help="Mint, list, rotate and revoke an agent's credentials.", no_args_is_help=True)
-launcher_key = typer.Typer(help="Keys with which a job mints its own credentials.", no_args_is_help=True)
-session = typer.Typer(help="List and end an agent's sessions.", no_args_is_help=True)
+credential = Commands("Mint, list, rotate and revoke an agent's credentials.")
+launcher_key = Commands("Keys with which a job mints its own credentials.")
+session = Commands("List and end an agent's sessions.")
 
 PrefixOrId = Annotated[str, typer.Argument(metavar="PREFIX", help="Its prefix or id, as listed.")]
 _COLUMNS = ("prefix", "state", "writes_enabled", "created_at", "expires_at")
@@ -41,7 +42,7 @@ def print_to_paste(minted: Any, tools: list[Any]) -> None:
 @credential.command("mint")
 def mint_credential(
     agent: AgentKey,
-    purpose: Annotated[str, typer.Option(metavar="TEXT", help="Of the session that is opened with it.")],
+    purpose: Annotated[str, typer.Option(metavar="TEXT", help="What its session is for.")],
     writes: Writes = False,
     kind: CredentialKind = Kind.WORKLOAD,
     life: Life = None,
@@ -54,7 +55,7 @@ def mint_credential(
 
 @credential.command("list")
 def list_credentials(agent: AgentKey, as_json: AsJson = False) -> None:
-    """List them, the dead ones too."""
+    """List an agent's credentials, the dead ones too."""
     _list(agent, "credentials", as_json, (*_COLUMNS, "kind"))
 
 
@@ -76,7 +77,7 @@ def rotate(
 
 @credential.command("revoke")
 def revoke_credential(agent: AgentKey, prefix: PrefixOrId, as_json: AsJson = False) -> None:
-    """Revoke one, and end its sessions."""
+    """Revoke a credential, and end its sessions."""
     client = api.signed_in()
     output.done(
         client.call("DELETE", _path_by_prefix(client, agent, "credentials", prefix)), as_json, "Revoked {prefix}."
@@ -91,7 +92,7 @@ def create_launcher_key(
     password_stdin: PasswordStdin = False,
     as_json: AsJson = False,
 ) -> None:
-    """Create one, for 'remit run' and 'remit token'."""
+    """Create a launcher key, for 'remit run' and 'remit token'."""
     path, wanted = api.path_of("agents", agent, "launcher-keys"), {"writes_enabled": writes, "ttl_seconds": life}
     created = api.signed_in().call_present("POST", path, wanted, password_stdin)
     output.done(
@@ -101,13 +102,13 @@ def create_launcher_key(
 
 @launcher_key.command("list")
 def list_launcher_keys(agent: AgentKey, as_json: AsJson = False) -> None:
-    """List them, the dead ones too."""
+    """List an agent's launcher keys, the dead ones too."""
     _list(agent, "launcher-keys", as_json, _COLUMNS)
 
 
 @launcher_key.command("revoke")
 def revoke_launcher_key(agent: AgentKey, prefix: PrefixOrId, as_json: AsJson = False) -> None:
-    """Revoke one, and the credentials that it minted."""
+    """Revoke a launcher key, and the credentials that it minted."""
     client = api.signed_in()
     output.done(
         client.call("DELETE", _path_by_prefix(client, agent, "launcher-keys", prefix)), as_json, "Revoked {prefix}."
@@ -116,21 +117,20 @@ def revoke_launcher_key(agent: AgentKey, prefix: PrefixOrId, as_json: AsJson = F
 
 @session.command("list")
 def list_sessions(agent: AgentKey, as_json: AsJson = False) -> None:
-    """List them, the ended ones too."""
+    """List an agent's sessions, the ended ones too."""
     _list(agent, "sessions", as_json, ("id", "state", "purpose", "created_at", "expires_at"))
 
 
 @session.command("end")
 def end_session(agent: AgentKey, session_id: Id, as_json: AsJson = False) -> None:
-    """End one."""
+    """End a session."""
     ended = api.signed_in().call("DELETE", api.path_of("agents", agent, "sessions", session_id))
-    output.done(ended, as_json, "Ended: {purpose}")
+    output.done(ended, as_json, "Ended the session: {purpose}")
 
 
 def _list(agent: str, things: str, as_json: bool, columns: tuple[str, ...]) -> None:
-    output.listing(
-        map(output.with_state, api.signed_in().items(api.path_of("agents", agent, things))), as_json, columns
-    )
+    found = map(output.with_state, api.signed_in().items(api.path_of("agents", agent, things)))
+    output.listing(found, as_json, columns, f"{agent} has no {things.replace('-', ' ')}.")
 
 
 def _path_by_prefix(client: api.Client, agent: str, things: str, prefix: str) -> str:

@@ -1,13 +1,16 @@
 """`remit agent apply`: agents set from a file, with the difference shown first."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gateway.cli.client import api, output
 from gateway.cli.client.options import Yes
 from gateway.cli.terminal import AsJson, PasswordStdin, confirm, fail
+
+if TYPE_CHECKING:
+    from gateway.catalogue.agents_file import AgentsFile
 
 _LISTS = (
     ("tools_added", "+ tool", "green"),
@@ -24,22 +27,25 @@ def apply(
     password_stdin: PasswordStdin = False,
     as_json: AsJson = False,
 ) -> None:
-    """Set agents from a file: all or none, on one proof of presence."""
-    from gateway.catalogue.agents_file import read_agents  # YAML and pydantic are slow to import
+    """Set agents from a file.
+
+    It shows the difference, asks for your password once if anything widens, and makes all changes or none.
+    """
+    from gateway.catalogue.agents_file import AgentsFile  # YAML and pydantic are slow to import
     from gateway.catalogue.problems import InvalidFile
 
     try:
-        agents = read_agents(file)
+        wanted = AgentsFile(file)
+        client = api.signed_in()
+        plan = _plan_from(client, wanted)
     except InvalidFile as invalid:
         fail(invalid, 2)
-    client = api.signed_in()
-    plan = plan_for(client, agents)
     _print_plan(plan, to_standard_error=as_json)
     applied = bool(plan["differences"]) and not dry_run
     if applied:
         # Giving a password is answer enough.
         confirm("Apply this?", yes or password_stdin or plan["needs_presence"])
-        carry_out(client, agents, plan, password_stdin)
+        carry_out(client, wanted.agents, plan, password_stdin)
     unapplied = "Nothing was changed." if plan["differences"] else "The agents are as the file says."
     output.done(plan | {"applied": applied}, as_json, "Applied." if applied else unapplied)
 
@@ -51,6 +57,16 @@ def plan_for(client: api.Client, agents: list[dict[str, Any]]) -> Any:
 def carry_out(client: api.Client, agents: list[dict[str, Any]], plan: Any, password_stdin: bool) -> None:
     presence = api.presence(password_stdin) if plan["needs_presence"] else None
     client.call("PUT", "/agents", {"agents": agents, "plan_id": plan["id"], "presence": presence})
+
+
+def _plan_from(client: api.Client, file: "AgentsFile") -> Any:
+    try:
+        return plan_for(client, file.agents)
+    except api.Refused as refused:
+        if refused.reason == "unknown_tool":  # the gateway names only the first, and knows no lines
+            declared = {agent["agent_key"]: agent["tools"] for agent in client.items("/agents", all=True)}
+            file.require_known_tools([tool["name"] for tool in client.call("GET", "/tools")["items"]], declared)
+        raise
 
 
 def _print_plan(plan: Any, to_standard_error: bool) -> None:

@@ -14,12 +14,16 @@ import typer
 
 from gateway.cli.client import api, credentials, options, output
 from gateway.cli.client.options import CredentialKind, Kind, Life, Writes
+from gateway.cli.help import Commands
 from gateway.cli.terminal import AsJson, fail
 from gateway.core.model import MAX_SESSION_LIFE
 
-app = typer.Typer()
+app = Commands()
 
-Agent = Annotated[str, typer.Option("--agent", metavar="KEY", envvar="REMIT_AGENT", autocompletion=options.agent_keys)]
+Agent = Annotated[
+    str,
+    typer.Option("--agent", metavar="KEY", envvar="REMIT_AGENT", help="The agent.", autocompletion=options.agent_keys),
+]
 
 _SESSION_SECONDS = int(MAX_SESSION_LIFE.total_seconds())
 _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
@@ -35,9 +39,7 @@ class Format(StrEnum):
 @app.command()
 def token(
     agent: Agent,
-    purpose: Annotated[
-        str, typer.Option(metavar="TEXT", help="Of the session that is opened with it.")
-    ] = "remit token",
+    purpose: Annotated[str, typer.Option(metavar="TEXT", help="What its session is for.")] = "remit token",
     writes: Writes = False,
     kind: CredentialKind = Kind.WORKLOAD,
     life: Life = None,
@@ -47,12 +49,16 @@ def token(
     as_json: AsJson = False,
     git_operation: Annotated[str, typer.Argument(hidden=True)] = "get",
 ) -> None:
-    """Print a fresh credential. It serves as a credential helper."""
+    """Print a fresh credential, as a credential helper does.
+
+    It is minted with REMIT_LAUNCHER_KEY if that is set, and lasts 4 hours unless --ttl says less.
+    """
     if git_operation != "get":
         if shape is not Format.GIT:
             fail("remit token takes no argument. Name the agent with --agent.", 2)
         return  # git also asks a helper to store and to erase
-    minted = credentials.mint(api.signed_in(to_mint=True), agent, kind, writes, life or _SESSION_SECONDS, purpose)
+    life = _SESSION_SECONDS if life is None else life
+    minted = credentials.mint(api.signed_in(to_mint=True), agent, kind, writes, life, purpose)
     if as_json:
         output.print_json(minted)
     elif shape is Format.HEADERS:
@@ -70,10 +76,19 @@ def run(
     kind: CredentialKind = Kind.WORKLOAD,
     life: Life = None,
     session_life: Annotated[
-        int, typer.Option("--session-ttl", parser=options.seconds, metavar="TIME", help="Renewed as the command runs.")
+        int,
+        typer.Option(
+            "--session-ttl",
+            parser=options.seconds,
+            metavar="TIME",
+            help="A session's life. It is renewed as the command runs.",
+        ),
     ] = "1h",  # type: ignore[assignment]
 ) -> None:
-    """Run a command with REMIT_GATEWAY_URL and REMIT_AGENT_TOKEN, and revoke the credential when it ends."""
+    """Run a command with a credential of its own.
+
+    The command gets REMIT_GATEWAY_URL and REMIT_AGENT_TOKEN. The credential is revoked when it ends.
+    """
     child = _Child()
     minted = credentials.mint(api.signed_in(to_mint=True), agent, kind, writes, life, purpose=None)
     gateway = api.Client(f"{minted['gateway_url']}/_remit", minted["token"])

@@ -1,13 +1,16 @@
 """Arguments and options that several commands share."""
 
+import io
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
+from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from gateway.cli.client import api
+from gateway.cli.terminal import fail
 from gateway.core.durations import parse_duration
 
 
@@ -19,8 +22,10 @@ class Kind(StrEnum):
 
 def _completing(path: str, field: str, **query: object) -> Callable[[str], list[str]]:
     def complete(incomplete: str) -> list[str]:
-        with suppress(api.Refused, typer.Exit):
-            return [item[field] for item in api.signed_in().items(path, **query) if item[field].startswith(incomplete)]
+        # A complaint would land in the middle of the line that is being typed.
+        with suppress(api.Refused, typer.Exit), redirect_stderr(io.StringIO()):
+            found = replace(api.signed_in(), awaits_start=False).items(path, **query)
+            return [item[field] for item in found if item[field].startswith(incomplete)]
         return []
 
     return complete
@@ -31,6 +36,11 @@ def seconds(text: str) -> int:
         return round(parse_duration(text))
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
+
+
+def require_any(**given: object) -> None:
+    if all(value is None for value in given.values()):
+        fail(f"Say what to change, with {' or '.join(f'--{name}' for name in given)}.", 2)
 
 
 def split(values: Iterable[str] | None) -> list[str]:
@@ -49,5 +59,7 @@ Id = Annotated[str, typer.Argument(metavar="ID")]
 Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Kept in the trail.")]
 Writes = Annotated[bool, typer.Option("--writes", help="Allow calls that change things. Off unless given.")]
 CredentialKind = Annotated[Kind, typer.Option("--kind", help="api is for HTTP only, and mcp for MCP only.")]
-Life = Annotated[int | None, typer.Option("--ttl", parser=seconds, metavar="TIME", help="Its life, as in 30m or 2h.")]
+Life = Annotated[
+    int | None, typer.Option("--ttl", parser=seconds, metavar="TIME", help="How long it lasts, as in 30m or 2h.")
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]

@@ -6,10 +6,11 @@ import typer
 
 from gateway.cli.client import api, options, output
 from gateway.cli.client.options import Yes
+from gateway.cli.help import Commands
 from gateway.cli.terminal import AsJson, PasswordStdin, confirm, fail
 
-user = typer.Typer(help="Add, change and offboard people.", no_args_is_help=True)
-role = typer.Typer(help="Create and change roles.", no_args_is_help=True)
+user = Commands("Add, change and offboard people.")
+role = Commands("Create and change roles.")
 
 Person = Annotated[
     str, typer.Argument(metavar="PERSON", help="An e-mail address or an id.", autocompletion=options.emails)
@@ -31,7 +32,9 @@ def person_id(client: api.Client, person: str) -> str:
 @user.command("add")
 def add_person(
     email: Annotated[str, typer.Argument(metavar="EMAIL")],
-    role_name: Annotated[str, typer.Option("--role", metavar="ROLE", autocompletion=options.role_names)] = "member",
+    role_name: Annotated[
+        str, typer.Option("--role", metavar="ROLE", help="Their role.", autocompletion=options.role_names)
+    ] = "member",
     password_stdin: PasswordStdin = False,
     as_json: AsJson = False,
 ) -> None:
@@ -51,18 +54,23 @@ def invite_again(person: Person, password_stdin: PasswordStdin = False, as_json:
 @user.command("list")
 def list_people(as_json: AsJson = False) -> None:
     """List people, those who have left too."""
-    output.listing(api.signed_in().items("/users"), as_json, ("email", "role", "has_password", "offboarded_at"))
+    output.listing(
+        api.signed_in().items("/users"), as_json, ("email", "role", "has_password", "offboarded_at"), "Nobody."
+    )
 
 
 @user.command("edit")
 def edit_person(
     person: Person,
-    role_name: Annotated[str | None, typer.Option("--role", metavar="ROLE", autocompletion=options.role_names)] = None,
-    email: Annotated[str | None, typer.Option("--email", metavar="EMAIL")] = None,
+    role_name: Annotated[
+        str | None, typer.Option("--role", metavar="ROLE", help="Their new role.", autocompletion=options.role_names)
+    ] = None,
+    email: Annotated[str | None, typer.Option("--email", metavar="EMAIL", help="Their new address.")] = None,
     password_stdin: PasswordStdin = False,
     as_json: AsJson = False,
 ) -> None:
     """Change a person's role or address. Their agents feel it on the next call."""
+    options.require_any(role=role_name, email=email)
     client = api.signed_in()
     path = api.path_of("users", person_id(client, person))
     changed = client.call_present("PATCH", path, {"role": role_name, "email": email}, password_stdin)
@@ -102,4 +110,4 @@ def set_role(
 @role.command("list")
 def list_roles(as_json: AsJson = False) -> None:
     """List the roles."""
-    output.listing(api.signed_in().items("/roles"), as_json, ("name", "permissions"))
+    output.listing(api.signed_in().items("/roles"), as_json, ("name", "permissions"), "No roles.")

@@ -25,10 +25,11 @@ def path() -> Path:
 
 def read() -> Logins:
     try:
-        return Logins(**json.loads(path().read_bytes()))
+        kept = json.loads(path().read_bytes())
+        return Logins(kept["current"] and str(kept["current"]), {url: str(t) for url, t in kept["tokens"].items()})
     except FileNotFoundError:
         return Logins()
-    except (OSError, ValueError, TypeError):
+    except (OSError, ValueError, TypeError, LookupError, AttributeError):
         fail(f"Cannot read {path()}. Delete it, and run 'remit login' again.")
 
 
