@@ -23,6 +23,7 @@ from gateway.control import host
 from gateway.control.actor import Control
 from gateway.gate.gate import Gate
 from gateway.jobs import every, upkeep
+from gateway.jobs.notifier import Notifier
 from gateway.proxy.incoming import Site
 from gateway.proxy.listener import Listener
 from gateway.proxy.server import Proxy
@@ -62,6 +63,7 @@ class Running:
     settings: Settings
     database: Database
     catalogue: LiveCatalogue
+    notifier: Notifier
     _reloading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def reload(self, path: Path) -> None:
@@ -69,14 +71,16 @@ class Running:
         async with self._reloading:
             try:
                 config = await asyncio.to_thread(load, path)
+                everyone = await organizations.everyone(self.database)
                 self.catalogue.current = await _recorded_catalogue(config, self.database)
+                self.notifier.use(config.destinations, everyone)
             except (InvalidFile, Unavailable) as failure:
                 metrics.reload_failures.inc()
                 logs.warning("catalogue_kept", problems=str(failure).splitlines())
                 return
             logs.info("catalogue_loaded", upstreams=len(config.upstreams))
             if config.settings != self.settings:
-                logs.warning("restart_needed", why="only upstreams and their tools are reloaded")
+                logs.warning("restart_needed", why="only upstreams, their tools and notify are reloaded")
 
 
 @asynccontextmanager
@@ -100,6 +104,8 @@ async def running(config: Config, store: Storage) -> AsyncIterator[Running]:
             jobs.append(every(1, partial(asyncio.to_thread, store.revive), "revive_embedded_database"))
         for job in jobs:
             stack.callback(asyncio.create_task(job).cancel)
+        notifier = await stack.enter_async_context(Notifier(for_humans, admin_url).running())
+        notifier.use(config.destinations, await organizations.everyone(for_humans))
         gate = await stack.enter_async_context(Gate(for_calls, catalogue).running())
 
         draining = asyncio.Event()
@@ -107,7 +113,7 @@ async def running(config: Config, store: Storage) -> AsyncIterator[Running]:
         async def is_ready() -> bool:
             return not draining.is_set() and await for_humans.is_up()
 
-        context = Context(Control(for_humans, catalogue), admin_url, agents_url, settings.trusted_proxies)
+        context = Context(Control(for_humans, catalogue, admin_url), admin_url, agents_url, settings.trusted_proxies)
         proxy = Proxy(gate, Site(agents_url, bool(settings.public_url.agents), admin_url, settings.trusted_proxies))
         # No access log: it would hold queries. Stopped in the reverse of this order.
         options: dict[str, Any] = {
@@ -128,7 +134,7 @@ async def running(config: Config, store: Storage) -> AsyncIterator[Running]:
         stack.callback(draining.set)
 
         logs.info("listening", **{name: ":".join(map(str, bound.getsockname()[:2])) for name, bound in sockets.items()})
-        yield Running(agents_url, admin_url, ports, settings, for_humans, catalogue)
+        yield Running(agents_url, admin_url, ports, settings, for_humans, catalogue, notifier)
 
 
 async def _recorded_catalogue(config: Config, database: Database) -> Catalogue:

@@ -34,6 +34,12 @@ upstream_seconds = Histogram(
 )
 approvals_pending = Gauge("remit_approvals_pending", "Requests that wait for a human.", registry=REGISTRY)
 agents_quarantined = Gauge("remit_agents_quarantined", "Agents in quarantine.", registry=REGISTRY)
+notifications = Counter(
+    "remit_notifications_total",
+    "What became of notifications, for each destination and attempt.",
+    ["kind", "outcome"],
+    registry=REGISTRY,
+)
 reload_failures = Counter(
     "remit_catalogue_reload_failures_total", "Reloads that kept the old catalogue.", registry=REGISTRY
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gateway.catalogue.destinations import read_destinations
 from gateway.catalogue.model import Config, Settings, Upstream
 from gateway.catalogue.problems import InvalidFile, Problem
 from gateway.catalogue.schema import IncludedFile, MainFile, ToolSection, UpstreamSection
@@ -14,12 +15,10 @@ from gateway.core.http.headers import HeaderPolicy
 from gateway.core.http.links import Links
 from gateway.core.http.request import REFUSED, Endpoint, HttpApi
 from gateway.core.http.resource import ResourceTemplate
-from gateway.core.http.routes import Router
+from gateway.core.http.routes import SAFE_METHODS, Router
 from gateway.core.model import Effect, Tool
 
 MAX_TOOL_NAME = 64
-
-_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
 def load(path: Path) -> Config:
@@ -36,6 +35,7 @@ def load(path: Path) -> Config:
             loader.add(included, included.validate(IncludedFile))
         except InvalidFile as invalid:
             loader.problems += invalid.problems
+    destinations = read_destinations(file, main.notify, loader.problems)
     if loader.problems:
         raise InvalidFile(*loader.problems)
 
@@ -46,7 +46,7 @@ def load(path: Path) -> Config:
         trusted_proxies=tuple(main.trusted_proxies),
         database_url=main.database_url.get_secret_value() if main.database_url else None,
     )
-    return Config(settings, loader.upstreams)
+    return Config(settings, loader.upstreams, destinations)
 
 
 class _Loader:
@@ -76,13 +76,14 @@ class _Loader:
         for route in section.refuse:
             router.add(route, REFUSED)
         endpoints = {}
+        ambient_routes = tuple(str(route) for entry in section.tools.values() if entry.ambient for route in entry.route)
         for short_name, entry in section.tools.items():
             here = (*place, "tools", short_name)
             template = None
             with self._reporting(file, (*here, "resource")):
                 template = _template(entry)
             with self._reporting(file, here):
-                tool = _tool(name, short_name, entry)
+                tool = _tool(name, short_name, entry, ambient_routes)
                 fields = tuple(dict.fromkeys((*(template.fields if template else ()), *entry.record)))
                 endpoints[tool.name] = Endpoint(tool, entry.description, entry.hold, template, fields)
                 for position, route in enumerate(entry.route):
@@ -118,14 +119,16 @@ class _Loader:
             self.problems.append(file.problem(place, str(error)))
 
 
-def _tool(upstream: str, short_name: str, entry: ToolSection) -> Tool:
+def _tool(upstream: str, short_name: str, entry: ToolSection, ambient_routes: tuple[str, ...]) -> Tool:
     name = f"{upstream}_{short_name}"
     if len(name) > MAX_TOOL_NAME:
         raise ValueError(f"its full name, {name}, is over {MAX_TOOL_NAME} characters; shorten it")
-    only_reads = all(route.method in _SAFE_METHODS for route in entry.route)
+    only_reads = all(route.method in SAFE_METHODS for route in entry.route)
     effect = entry.effect or (Effect.READ if only_reads else Effect.IRREVERSIBLE)
     if entry.ambient and effect is not Effect.READ:
         raise ValueError("only a tool that reads can be ambient; remove 'ambient'")
+    if (entry.approvers > 1 or not entry.self_approval) and effect is not Effect.IRREVERSIBLE:
+        raise ValueError("nobody approves this tool's calls; add 'effect: irreversible'")
     permission = entry.permission or f"{upstream}:{'read' if effect is Effect.READ else 'write'}"
     return Tool(
         name=name,
@@ -133,7 +136,10 @@ def _tool(upstream: str, short_name: str, entry: ToolSection) -> Tool:
         permission=None if permission == "none" else permission,
         routes=tuple(map(str, entry.route)),
         ambient=entry.ambient,
+        ambient_routes=ambient_routes,
         approval_wait=round(entry.approval_wait),
+        approvers=entry.approvers,
+        self_approval=entry.self_approval,
         resource=entry.resource,
     )
 

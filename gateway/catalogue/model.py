@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 
+from gateway.catalogue.destinations import Destinations
 from gateway.catalogue.problems import InvalidFile, Problem
 from gateway.catalogue.schema import Listen, PublicUrls
 from gateway.core.http.links import Links
@@ -47,6 +48,7 @@ class Upstream:
 class Config:
     settings: Settings
     upstreams: Mapping[str, Upstream]
+    destinations: Destinations
 
 
 class Catalogue:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import ByteSize, Field, IPvAnyNetwork
 
+from gateway.catalogue.destinations import DestinationSection, OrganizationKey
 from gateway.catalogue.values import (
     Address,
     Caseless,
@@ -42,6 +43,8 @@ class ToolSection(FileSection, frozen=True):
     record: Annotated[list[FieldName], OneOrMore] = []
     hold: Annotated[Seconds, Field(le=MAX_HOLD_SECONDS)] = 0
     approval_wait: Annotated[Seconds, Field(ge=1, le=86400)] = 3600
+    approvers: Annotated[int, Field(ge=1, le=2)] = 1
+    self_approval: bool = True
 
 
 class UpstreamSection(FileSection, frozen=True):
@@ -82,3 +85,4 @@ class MainFile(IncludedFile, frozen=True):
     state_dir: Directory = Path(".remit")
     trusted_proxies: Annotated[list[IPvAnyNetwork], OneOrMore] = []
     include: Annotated[list[FilePattern], OneOrMore] = []
+    notify: dict[OrganizationKey, list[DestinationSection]] = {}

@@ -1,16 +1,45 @@
 """The `remit` command. A command imports the server only when it runs one, so the others start quickly."""
 
-import sys
+from typing import Annotated, Any, ClassVar
 
 import typer
 
-from gateway.cli import host
+from gateway.cli import host, notify
 from gateway.cli.client import account, agents, api, approvals, launch, people
+from gateway.cli.help import Commands, Group
+from gateway.cli.terminal import fail
 from gateway.core.display import visible
 
-app = typer.Typer(
-    help="Holds AI agents to a slice of one human's present authority.",
-    no_args_is_help=True,
+
+class _Remit(Group):
+    sections: ClassVar = {
+        "Running a gateway": "init serve check migrate notify restore-admin demo",
+        "Agents": "agent tools approval run token",
+        "People": "user role",
+        "Your account": "login logout whoami password api-token",
+    }
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except api.Refused as refused:
+            mend = "\nRun 'remit login', or check REMIT_TOKEN and REMIT_LAUNCHER_KEY."
+            fail(visible(str(refused)) + (mend if refused.reason == "unauthenticated" else ""), refused.exit_code)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version  # slow to import
+
+        typer.echo(f"remit {version('remit-gateway')}")
+        raise typer.Exit
+
+
+app = Commands(
+    "Holds AI agents to a slice of one human's present authority.",
+    _Remit,
+    epilog="REMIT_URL names the gateway's admin listener. REMIT_TOKEN stands in for 'remit login'.",
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
 app.add_typer(host.app)
@@ -19,15 +48,19 @@ app.add_typer(launch.app)
 app.command("tools")(agents.list_tools)
 app.add_typer(agents.app, name="agent")
 app.add_typer(approvals.app, name="approval")
+app.add_typer(notify.app, name="notify")
 app.add_typer(people.user, name="user")
 app.add_typer(people.role, name="role")
 
 
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
-    try:
-        app(prog_name="remit")
-    except api.Refused as refused:
-        typer.echo(visible(str(refused)), err=True)
-        if refused.reason == "unauthenticated":
-            typer.echo("Run 'remit login', or check REMIT_TOKEN and REMIT_LAUNCHER_KEY.", err=True)
-        sys.exit(refused.exit_code)
+    app(prog_name="remit")
