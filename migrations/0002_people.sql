@@ -1,6 +1,6 @@
 -- Organizations, roles and people.
 --
--- Each row that the gate reads has a version. A trigger draws it, so a change made in plain SQL counts too.
+-- Each row that carries authority has a version. A trigger draws it, so a change made in plain SQL counts too.
 
 CREATE SEQUENCE versions;
 GRANT USAGE ON SEQUENCE versions TO :"service";

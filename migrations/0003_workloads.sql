@@ -107,14 +107,12 @@ CREATE TABLE sessions (
     created_at      timestamptz NOT NULL,
     expires_at      timestamptz NOT NULL CHECK (expires_at <= created_at + interval '4 hours'),
     ended_at        timestamptz,
-    version         bigint NOT NULL,
     PRIMARY KEY (id, organization_id),
     FOREIGN KEY (organization_id, workload_id) REFERENCES workloads,
     FOREIGN KEY (organization_id, credential_id) REFERENCES credentials
 );
 CREATE INDEX sessions_by_credential ON sessions (credential_id, created_at);
 CREATE INDEX sessions_by_workload ON sessions (workload_id, id);
-CREATE TRIGGER version BEFORE INSERT OR UPDATE ON sessions FOR EACH ROW EXECUTE FUNCTION draw_version();
 CALL wall_off('sessions');
 GRANT SELECT, INSERT, UPDATE (ended_at) ON sessions TO :"service";
 

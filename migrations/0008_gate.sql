@@ -4,24 +4,16 @@
 
 -- All rows that a call's authority rests on. The stamp differs once any of them has changed.
 -- Every row is found by its key; LIMIT keeps the planner from trading that for a scan while tables are small.
-CREATE FUNCTION standing(credential uuid, named_session uuid)
-RETURNS TABLE (c credentials, w workloads, p people, r roles, s sessions, stamp text)
+CREATE FUNCTION standing(credential uuid)
+RETURNS TABLE (c credentials, w workloads, p people, r roles, stamp text)
 LANGUAGE sql STABLE AS $$
-    SELECT c.found, w.found, p.found, r.found, s.found,
-           concat_ws(' ', c.version, w.version, p.version, r.version, s.version)
+    SELECT c.found, w.found, p.found, r.found, concat_ws(' ', c.version, w.version, p.version, r.version)
     FROM (SELECT x AS found, x.version, x.workload_id FROM credentials x WHERE id = credential LIMIT 1) c
     CROSS JOIN LATERAL (
         SELECT x AS found, x.version, x.delegator_id FROM workloads x WHERE id = c.workload_id LIMIT 1
     ) w
     LEFT JOIN LATERAL (SELECT x AS found, x.version, x.role FROM people x WHERE id = w.delegator_id LIMIT 1) p ON true
     LEFT JOIN LATERAL (SELECT x AS found, x.version FROM roles x WHERE name = p.role LIMIT 1) r ON true
-    LEFT JOIN LATERAL (
-        (SELECT x AS found, x.version FROM sessions x WHERE id = named_session AND workload_id = c.workload_id)
-        UNION ALL
-        (SELECT x, x.version FROM sessions x WHERE credential_id = credential AND named_session IS NULL
-         ORDER BY created_at DESC LIMIT 1)
-        LIMIT 1
-    ) s ON true
 $$;
 
 -- The JSON that these functions build is what `Facts` in gateway/core/model.py describes.
@@ -98,9 +90,9 @@ BEGIN
                    'revoked', (t.w).revoked_at IS NOT NULL
                ),
                'delegator', person_fact(t.p, t.r),
-               'session', CASE WHEN (t.s).id IS NOT NULL THEN json_build_object(
-                   'id', (t.s).id, 'purpose', (t.s).purpose, 'expires_at', (t.s).expires_at,
-                   'ended', (t.s).ended_at IS NOT NULL
+               'session', CASE WHEN s.id IS NOT NULL THEN json_build_object(
+                   'id', s.id, 'purpose', s.purpose, 'expires_at', s.expires_at,
+                   'ended', s.ended_at IS NOT NULL
                ) END,
                -- A declared tool needs only its own declaration. Any other call needs its upstream's.
                'declarations', coalesce(own.declaration, (
@@ -120,7 +112,14 @@ BEGIN
            ),
            t.stamp, encode(sha256(convert_to(approvals.found::text, 'UTF8')), 'hex'), seed
     FROM unnest(queries) WITH ORDINALITY q
-    CROSS JOIN LATERAL standing(q.credential, q.session) t
+    CROSS JOIN LATERAL standing(q.credential) t
+    LEFT JOIN LATERAL (
+        (SELECT * FROM sessions WHERE id = q.session AND workload_id = (t.w).id)
+        UNION ALL
+        (SELECT * FROM sessions WHERE credential_id = q.credential AND q.session IS NULL
+         ORDER BY created_at DESC LIMIT 1)
+        LIMIT 1
+    ) s ON true
     CROSS JOIN LATERAL (
         SELECT CASE q.secret_hash WHEN (t.c).secret_hash THEN NULL
                                   WHEN (t.c).previous_hash THEN (t.c).previous_until
@@ -142,7 +141,7 @@ CREATE TYPE trail_entry AS (
 );
 
 -- What a decision rests on, and until when.
-CREATE TYPE premise AS (agent_id uuid, credential uuid, session uuid, stamp text, until timestamptz);
+CREATE TYPE premise AS (agent_id uuid, credential uuid, stamp text, live_session uuid, until timestamptz);
 
 -- What a decision does besides being recorded: 'quarantine', 'revoke', 'spend', or 'ask' a human.
 CREATE TYPE consequence AS (
@@ -171,8 +170,12 @@ BEGIN
     -- A statement of its own, so that its snapshot is taken after the lock was.
     stale := ARRAY(
         SELECT was.agent_id FROM unnest(premises) was
-        LEFT JOIN LATERAL standing(was.credential, was.session) t ON true
-        WHERE t.stamp IS DISTINCT FROM was.stamp OR was.until <= clock_timestamp()
+        LEFT JOIN LATERAL standing(was.credential) t ON true
+        WHERE t.stamp IS DISTINCT FROM was.stamp
+           OR was.until <= clock_timestamp()
+           OR was.live_session IS NOT NULL AND (
+               SELECT ended_at IS NULL AND expires_at > clock_timestamp() FROM sessions WHERE id = was.live_session
+           ) IS NOT TRUE
     );
     IF cardinality(consequences) > 0 THEN
         stale := stale || ARRAY(

@@ -98,8 +98,10 @@ def _lately_covered(declaration: Declaration, call: Call, facts: Facts) -> bool:
         return False
     if upstream_of(declaration.tool) != call.upstream:
         return False
+    if call.tool and (call.tool.ambient or call.tool.name == declaration.tool):
+        return True
     if call.tool and not declaration.left_catalogue:
-        return declaration.tool == call.tool.name
+        return False
     return any_route_matches(declaration.routes, call.method, call.path)
 
 

@@ -59,10 +59,15 @@ class Tool(Value, frozen=True):
     permission: str | None
     routes: tuple[str, ...] = ()
     ambient: bool = False
+    ambient_routes: tuple[str, ...] = ()  # of its upstream, which declaring this tool opens too
     approval_wait: int = 3600
     approvers: int = 1
     self_approval: bool = True  # whether the delegator may be one of them
     resource: str | None = None
+
+    @property
+    def routes_opened(self) -> tuple[str, ...]:
+        return self.routes + self.ambient_routes
 
 
 class Finding(Value, frozen=True):
@@ -135,7 +140,7 @@ class Declaration(Value, frozen=True):
     disabled: bool = False
     withdrawn_at: datetime | None = None
     routes: tuple[str, ...] = ()
-    left_catalogue: bool = False
+    left_catalogue: bool = False  # then `routes` are only those that did
 
 
 class Approval(Value, frozen=True):

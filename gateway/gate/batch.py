@@ -1,8 +1,8 @@
 """Decides one organization's calls in the order of their arrival, each in the light of those before it."""
 
 from collections import defaultdict
-from collections.abc import Container
-from datetime import datetime, timedelta
+from collections.abc import Mapping
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -14,16 +14,18 @@ from gateway.core.model import (
     Call,
     Decision,
     DecisionRecord,
+    Declaration,
     Facts,
     Surface,
+    Tool,
 )
 from gateway.core.reasons import Verdict
 from gateway.gate.ticket import Ruling, Ticket
-from gateway.store.gate import Action, Consequence, Entry, Premise, Reading, decision_entry
+from gateway.store.gate import Action, Caller, Consequence, Entry, Premise, Reading, decision_entry
 
 
 class Batch:
-    def __init__(self, catalogued: Container[str]) -> None:
+    def __init__(self, catalogued: Mapping[str, Tool]) -> None:
         self.premises: list[Premise] = []
         self.entries: list[Entry] = []
         self.consequences: list[Consequence] = []
@@ -52,16 +54,14 @@ class Batch:
 
         # An agent that only asks about itself has called no tool; its refusals are recorded all the same.
         if call.surface is not Surface.GATEWAY or decision.verdict is not Verdict.ALLOW:
-            until = _good_until(facts, decision)
-            self.premises.append(Premise(caller.agent_id, caller.credential_id, call.session_id, reading.stamp, until))
+            self.premises.append(_premise(caller, reading, decision))
             record = DecisionRecord(call, facts, decision)
             self.entries.append(decision_entry(reading.decision_id, caller.agent_id, record))
         return Ruling(reading.decision_id, caller, call, facts, decision)
 
     def _up_to_date(self, facts: Facts, call: Call) -> Facts:
-        if any(declaration.tool not in self._catalogued for declaration in facts.declarations):
-            marked = [replace(d, left_catalogue=d.tool not in self._catalogued) for d in facts.declarations]
-            facts = replace(facts, declarations=tuple(marked))
+        if facts.declarations and facts.declarations[0].routes:  # a declared tool's own comes with none
+            facts = replace(facts, declarations=tuple(map(self._with_lost_routes, facts.declarations)))
         if verdict := self._stopped.get(facts.agent.id):
             agent = replace(facts.agent, quarantined=True, revoked=verdict is Verdict.REVOKE)
             facts = replace(facts, agent=agent)
@@ -71,6 +71,12 @@ class Batch:
             known += [approval for approval in asked if approval.digest == call.digest]
             facts = replace(facts, approvals=tuple(known), open_approvals=facts.open_approvals + len(asked))
         return facts
+
+    def _with_lost_routes(self, declaration: Declaration) -> Declaration:
+        """Routes that the catalogue still has say nothing new, and would only swell the record."""
+        tool = self._catalogued.get(declaration.tool)
+        lost = tuple(route for route in declaration.routes if tool is None or route not in tool.routes_opened)
+        return replace(declaration, routes=lost, left_catalogue=bool(lost))
 
     def _stop(self, ticket: Ticket, reading: Reading, verdict: Verdict) -> None:
         self._stopped[reading.facts.agent.id] = verdict
@@ -113,8 +119,11 @@ def _about_approval(action: Action, ticket: Ticket, reading: Reading, approval: 
     )
 
 
-def _good_until(facts: Facts, decision: Decision) -> datetime | None:
-    """An allow must not be committed after what it rests on has expired, however long it waits for the lock."""
-    if decision.verdict is not Verdict.ALLOW or facts.session is None:
-        return None
-    return min(facts.credential.expires_at, facts.session.expires_at)
+def _premise(caller: Caller, reading: Reading, decision: Decision) -> Premise:
+    """Only an allow rests on its session and on the clock. An agent can open and end sessions at will, and must
+    not be able to keep its refusals from being committed that way.
+    """
+    session, credential = reading.facts.session, reading.facts.credential
+    if decision.verdict is not Verdict.ALLOW or session is None:
+        return Premise(caller.agent_id, caller.credential_id, reading.stamp)
+    return Premise(caller.agent_id, caller.credential_id, reading.stamp, session.id, credential.expires_at)

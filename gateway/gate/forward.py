@@ -20,7 +20,7 @@ from gateway.gate.ticket import Ruling
 from gateway.gate.watch import HUNG_UP, TIMED_OUT, Exchange, Watch
 from gateway.store import gate as store
 from gateway.store.database import Database, Unavailable
-from gateway.upstream.http import Broken, HttpClient, NotSent, Reply
+from gateway.upstream.http import Broken, HttpClient, Reply
 
 T = TypeVar("T")
 
@@ -94,7 +94,9 @@ class Forwarder:
                 self._watch.exchanges.add(exchange)
                 head = outbound.head
                 headers = head.headers + upload.headers + _identity_headers(ruling)
-                reply = await self._client.send(upstream, tool.effect, head.method, head.target, headers, upload.body)
+                reply = await self._client.send(
+                    upstream, tool.effect, head.method, head.target, headers, upload.body, upload.begin
+                )
                 exchange.answered, exchange.active_at = True, time.monotonic()
                 metrics.upstream_seconds.labels(upstream.name).observe(exchange.active_at - start)
                 state = OutcomeState.CUT_SHORT
@@ -105,10 +107,10 @@ class Forwarder:
                 result = await relay(Answer(reply, shown, exchange))
                 state = OutcomeState.COMPLETE
                 return result
-        except NotSent:
-            state, cause = OutcomeState.NOT_FORWARDED, Reason.UPSTREAM_UNREACHABLE
-            raise Refusal(Reason.UPSTREAM_UNREACHABLE) from None
         except (Broken, TimeoutError, ConnectionError) as failure:
+            if not upload.begun:
+                state, cause = OutcomeState.NOT_FORWARDED, exchange.cut_because or Reason.UPSTREAM_UNREACHABLE
+                raise Refusal(cause if isinstance(cause, Reason) else Reason.UPSTREAM_UNREACHABLE) from None
             cause = exchange.cut_because or ("upstream_broke_off" if outbound.connected() else HUNG_UP)
             if reply:
                 raise CutShort(by_upstream=isinstance(failure, Broken)) from None
@@ -139,27 +141,32 @@ class Forwarder:
 class _Upload:
     """A request's body on its way out."""
 
-    __slots__ = ("body", "headers", "sha256")
+    __slots__ = ("_exchange", "_is_write", "begun", "body", "headers", "sha256")
 
     def __init__(self, outbound: Outbound, exchange: Exchange, *, is_write: bool) -> None:
+        self._exchange = exchange
+        self._is_write = is_write
+        self.begun = False
         self.sha256: str | None = None
         self.headers: Headers = []
         self.body = outbound.body
-        if self.body is None or isinstance(self.body, bytes):
-            exchange.write_sent = is_write
-            return
-        self.body = self._watched(self.body, exchange, is_write)
-        if outbound.body_size is not None:
-            self.headers.append(("content-length", str(outbound.body_size)))
+        if not isinstance(self.body, bytes | None):
+            self.body = self._watched(self.body)
+            if outbound.body_size is not None:
+                self.headers.append(("content-length", str(outbound.body_size)))
 
-    async def _watched(self, pieces: AsyncIterator[bytes], exchange: Exchange, is_write: bool) -> AsyncIterator[bytes]:
+    def begin(self) -> None:
+        self.begun = True
+        self._exchange.write_sent = self._is_write and isinstance(self.body, bytes | None)
+
+    async def _watched(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         digest = hashlib.sha256()
         async for piece in pieces:
             digest.update(piece)
-            exchange.active_at = time.monotonic()
+            self._exchange.active_at = time.monotonic()
             yield piece
         self.sha256 = digest.hexdigest()
-        exchange.write_sent = is_write
+        self._exchange.write_sent = self._is_write
 
 
 def _identity_headers(ruling: Ruling) -> Headers:

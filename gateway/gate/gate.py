@@ -5,18 +5,21 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from uuid import UUID
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
 from gateway import logs, metrics
 from gateway.catalogue.model import LiveCatalogue
-from gateway.core.model import Outcome, Surface
+from gateway.core.decide import identity
+from gateway.core.model import Call, Outcome, Surface
 from gateway.core.reasons import Reason, Refusal, Verdict
 from gateway.gate.authenticate import Authenticator
 from gateway.gate.forward import Forwarder
 from gateway.gate.lane import Lane
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.gate.watch import Watch
+from gateway.store import gate as store
 from gateway.store import stored_requests
 from gateway.store.database import Database, Unavailable
 from gateway.store.gate import Caller
@@ -31,15 +34,23 @@ class Gate:
         self._forwarder = Forwarder(database, self.watch, self._record_outcome)
         self.forward = self._forwarder.forward
         self._lanes: dict[UUID, Lane] = {}
+        self._asking = WeakValueDictionary[UUID, asyncio.Lock]()
+
+    async def refuse_if_stopped(self, caller: Caller, call: Call) -> None:
+        """A look ahead, before work that a stopped agent should not be able to cause. It records nothing."""
+        async with self.database.connection(caller.organization_id) as connection:
+            query = store.FactsQuery(caller.credential_id, caller.secret_hash)
+            (reading,) = await store.read(connection, caller.organization_id, [query])
+        if finding := identity(call, reading.facts):
+            raise Refusal(finding.reason)
 
     async def judge(self, ticket: Ticket) -> Ruling:
         """A committed decision, after holding the call for a human if the ticket asks. Raises Refusal for none."""
+        catalogue = self.catalogue.current
         ruling = await self._commit(ticket)
         approval = ruling.decision.approval
         if ticket.hold and ruling.decision.verdict is Verdict.STEP_UP and approval:
             # After a reload the call may be another tool's, so the hold ends and the agent repeats it.
-            catalogue = self.catalogue.current
-
             def still_wanted() -> bool:
                 return ticket.connected() and self.catalogue.current is catalogue
 
@@ -51,8 +62,11 @@ class Gate:
     async def _commit(self, ticket: Ticket) -> Ruling:
         start = time.monotonic()
         lane = self._lane(ticket.caller)
-        while (ruling := await lane.submit(ticket)) is None:
-            await self._store_request(ticket)
+        if (ruling := await lane.submit(ticket)) is None:
+            # An agent's calls take turns, so that none stores a request that the cap would then refuse.
+            async with self._asking.setdefault(ticket.caller.agent_id, asyncio.Lock()):
+                while (ruling := await lane.submit(ticket)) is None:
+                    await self._store_request(ticket)
         _report(ruling, time.monotonic() - start)
         return ruling
 

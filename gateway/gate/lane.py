@@ -54,6 +54,7 @@ class Lane:
                 if not (calls := await self._attempt(calls)):
                     return
             logs.warning("facts_kept_changing", organization=self._organization, calls=len(calls))
+            self._settle(calls)
         except Unavailable as outage:
             # Those behind would only wait out the same time limit.
             calls += self._batcher.take_queued()
@@ -78,7 +79,7 @@ class Lane:
                             connection, self._organization_id, batch.premises, batch.entries, batch.consequences, late
                         )
                 except Exception:
-                    self._settle([waiting.ruling for waiting in calls if waiting.ruling])
+                    self._settle(calls)
                     raise
 
         again = []
@@ -89,12 +90,12 @@ class Lane:
                 answer(waiting.result, waiting.ruling)
         return again
 
-    def _settle(self, unsure: list[Ruling]) -> None:
-        """After a write that may or may not have been committed: either way, nothing was forwarded.
+    def _settle(self, calls: list[_Waiting]) -> None:
+        """For decisions that are not known to be committed. Either way, nothing was forwarded.
 
         A refusal goes in under each decision's own id. If the decision is there after all, it stays.
         """
-        for ruling in unsure:
+        for ruling in (waiting.ruling for waiting in calls if waiting.ruling):
             allowed = ruling.decision.verdict is Verdict.ALLOW
             if allowed and ruling.call.surface is Surface.GATEWAY:
                 continue

@@ -8,14 +8,17 @@ from aiohttp import web
 
 from gateway.catalogue.schema import MAX_HOLD_SECONDS
 from gateway.core.http import paths
+from gateway.core.http.multipart import Content
 from gateway.core.http.source import source_address
 from gateway.core.model import Call, Finding, Surface
 from gateway.core.reasons import Reason, Refusal, Verdict, ambiguous
 from gateway.core.text import storable
 
+UUID_PATTERN = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+
 _FIRST_SEGMENT = re.compile(r"/([^/?]*)(.*)", re.DOTALL)
 _HOST = re.compile(r"[\w.:\[\]-]{1,255}", re.ASCII)
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(UUID_PATTERN)
 _SECONDS = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9})?")
 _MAX_RECORDED_PATH = 1000
 
@@ -32,11 +35,12 @@ class Site:
 
 
 class Incoming:
-    __slots__ = ("flaw", "name", "request", "site", "source", "target")
+    __slots__ = ("body", "flaw", "name", "request", "site", "source", "target")
 
     def __init__(self, request: web.BaseRequest, site: Site) -> None:
         self.request = request
         self.site = site
+        self.body: Content | None = None  # once it has been read whole
         forwarded_for = request.headers.getall("X-Forwarded-For", ())
         self.source = source_address(request.remote or "", forwarded_for, site.trusted_proxies)
         found = _FIRST_SEGMENT.match(request.raw_path)
@@ -70,7 +74,7 @@ class Incoming:
 
     def bare_call(self, surface: Surface, upstream: str | None = None, flaw: Refusal | None = None) -> Call:
         """A call that maps to no tool. Its path has not been vetted, so it is only recorded."""
-        raw_path = self.target if upstream else self.request.raw_path
+        raw_path = self.target if upstream else self.request.rel_url.raw_path
         path = storable(paths.decode(raw_path.partition("?")[0]))[:_MAX_RECORDED_PATH]
         finding = Finding(Verdict.DENY, flaw.reason, storable(flaw.detail)) if flaw else None
         return Call(surface, self.source, self.request.method, path, upstream, resource=path, flaw=finding)

@@ -13,20 +13,19 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from gateway.core.http.json_body import read_json
-from gateway.core.model import MAX_PURPOSE_LENGTH, MAX_SESSION_LIFE, ApprovalStatus, Effect, Surface
+from gateway.core.model import MAX_PURPOSE_LENGTH, MAX_SESSION_LIFE, ApprovalStatus, Effect, Surface, upstream_of
 from gateway.core.reasons import Reason, Refusal, Verdict
 from gateway.core.text import storable
 from gateway.gate import self_service
 from gateway.gate.gate import Gate
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.proxy import refusals, uploads
-from gateway.proxy.incoming import Incoming, seconds_to_wait
+from gateway.proxy.incoming import UUID_PATTERN, Incoming, seconds_to_wait
 from gateway.store.gate import Caller
 
 NAME = "_remit"
 
 _MAX_BODY = 65536
-_ID = "([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
 _STOPPED_FOR_NOW = (Reason.AGENT_QUARANTINED, Reason.AGENT_SUSPENDED)
 _WHAT_NEXT = {
     ApprovalStatus.PENDING: "Nobody has answered yet, and the call has not run. Ask again to go on waiting.",
@@ -86,7 +85,7 @@ async def _whoami(incoming: Incoming) -> Action:
             {
                 "name": tool.name,
                 "description": gate.catalogue.current.description(tool),
-                "routes": [route.replace(" /", f" /{tool.name.partition('_')[0]}/", 1) for route in tool.routes],
+                "routes": [route.replace(" /", f" /{upstream_of(tool.name)}/", 1) for route in tool.routes],
                 "effect": tool.effect,
                 "needs_approval": tool.effect is Effect.IRREVERSIBLE,
             }
@@ -170,7 +169,7 @@ def _json(value: object, status: int = 200) -> web.Response:
 _PATHS: list[tuple[re.Pattern[str], Reader]] = [
     (re.compile("GET /whoami"), _whoami),
     (re.compile("POST /sessions"), _open_session),
-    (re.compile(f"DELETE /sessions/{_ID}"), _end_session),
+    (re.compile(f"DELETE /sessions/({UUID_PATTERN})"), _end_session),
     (re.compile("DELETE /credential"), _revoke_credential),
-    (re.compile(f"GET /approvals/{_ID}"), _approval),
+    (re.compile(f"GET /approvals/({UUID_PATTERN})"), _approval),
 ]

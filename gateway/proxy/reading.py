@@ -1,6 +1,8 @@
 """From a request to a ticket for the gate, and to what would be sent if the gate allows it."""
 
 import asyncio
+import math
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from msgspec.structs import replace
@@ -11,19 +13,31 @@ from gateway.core.http.request import Endpoint, Head, describe, read_head
 from gateway.core.model import Call, Surface
 from gateway.core.reasons import Reason, Refusal, ambiguous
 from gateway.gate.forward import Outbound
+from gateway.gate.gate import Gate
 from gateway.gate.ticket import Ticket
 from gateway.proxy import uploads
 from gateway.proxy.incoming import Incoming, seconds_to_wait
 from gateway.store.gate import Caller
 from gateway.store.stored_requests import StoredRequest
 
-_PARSED_ON_THE_LOOP = 2**17  # a larger body is parsed in a thread, so that other calls go on
+# A larger body is read only for an agent that is alive, and is parsed aside, so that other calls go on.
+_SMALL_BODY = 2**17
+_parser = ThreadPoolExecutor(1, "parser")
 
 
-async def read_call(
-    incoming: Incoming, caller: Caller, catalogue: Catalogue, spool: ExitStack
+async def read_call(incoming: Incoming, caller: Caller, gate: Gate, spool: ExitStack) -> tuple[Ticket, Outbound | None]:
+    """A flaw in the request goes on the ticket, for the gate to judge and record."""
+    while True:
+        catalogue = gate.catalogue.current
+        ticket, outbound = await _read_by(catalogue, incoming, caller, gate, spool)
+        # A body can be sent slowly enough to outlast a reload, and must not be judged by the old catalogue.
+        if outbound is None or gate.catalogue.current is catalogue:
+            return ticket, outbound
+
+
+async def _read_by(
+    catalogue: Catalogue, incoming: Incoming, caller: Caller, gate: Gate, spool: ExitStack
 ) -> tuple[Ticket, Outbound | None]:
-    """Never refuses: a flaw goes on the ticket, for the gate to judge and record."""
     upstream = catalogue.upstream(caller.organization, incoming.name)
     if upstream is None:
         return Ticket(caller, incoming.bare_call(Surface.HTTP, flaw=incoming.flaw), incoming.connected), None
@@ -31,7 +45,11 @@ async def read_call(
     try:
         head = _read_head(incoming, upstream)
         if head.endpoint and (tool := head.endpoint.tool):
-            return await _read_tool_call(incoming, caller, upstream, head, head.endpoint, spool)
+            if head.body_first and incoming.body is None:
+                if (incoming.request.content_length or math.inf) > _SMALL_BODY:
+                    await gate.refuse_if_stopped(caller, incoming.bare_call(Surface.HTTP))
+                incoming.body = await uploads.read_whole(incoming.request, upstream.api.max_body, spool)
+            return await _read_tool_call(incoming, caller, upstream, head, head.endpoint)
         call = Call(
             Surface.HTTP,
             incoming.source,
@@ -60,15 +78,15 @@ def _read_head(incoming: Incoming, upstream: Upstream) -> Head:
 
 
 async def _read_tool_call(
-    incoming: Incoming, caller: Caller, upstream: Upstream, head: Head, endpoint: Endpoint, spool: ExitStack
+    incoming: Incoming, caller: Caller, upstream: Upstream, head: Head, endpoint: Endpoint
 ) -> tuple[Ticket, Outbound]:
     request, api = incoming.request, upstream.api
-    session_id, token, wait = (incoming.session_id(), incoming.header("Remit-Approval"), incoming.header("Remit-Wait"))
+    session_id, token, wait = incoming.session_id(), incoming.header("Remit-Approval"), incoming.header("Remit-Wait")
     hold = endpoint.hold if wait is None else seconds_to_wait(wait, "Remit-Wait")
 
-    content = await uploads.read_whole(request, api.max_body, spool) if head.body_first else None
-    if content and len(content) > _PARSED_ON_THE_LOOP:
-        described = await asyncio.to_thread(describe, api, head, endpoint, content)
+    content = incoming.body
+    if content and len(content) > _SMALL_BODY:
+        described = await asyncio.get_running_loop().run_in_executor(_parser, describe, api, head, endpoint, content)
     else:
         described = describe(api, head, endpoint, content)
 

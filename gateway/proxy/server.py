@@ -40,7 +40,7 @@ class Proxy:
             if incoming.name == own_paths.NAME and (own := own_paths.find(incoming)):
                 return await own_paths.handle(self._gate, incoming, caller, own)
             with ExitStack() as spool:
-                ticket, outbound = await read_call(incoming, caller, self._gate.catalogue.current, spool)
+                ticket, outbound = await read_call(incoming, caller, self._gate, spool)
                 ruling = await self._gate.judge(ticket)
                 if ruling.decision.verdict is not Verdict.ALLOW or outbound is None:
                     return refusals.of_ruling(ruling, self._site)

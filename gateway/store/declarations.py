@@ -16,7 +16,7 @@ async def declare(tx: Connection, agent_id: UUID, tools: Iterable[Tool]) -> None
     """A tool that was disabled when it was withdrawn comes back disabled."""
     query = f"""
         INSERT INTO declared_tools AS d (workload_id, tool, routes)
-        SELECT $2, name, coalesce(routes, '{{}}') FROM {_TOOLS}
+        SELECT $2, name, routes FROM {_TOOLS}
         ON CONFLICT (workload_id, tool, organization_id)
         DO UPDATE SET withdrawn_at = NULL, routes = {_ALL_ROUTES.format(new="excluded")}
     """
@@ -43,4 +43,4 @@ async def remember_routes(tx: Connection, tools: Iterable[Tool]) -> None:
 
 
 def _as_json(tools: Iterable[Tool]) -> str:
-    return msgspec.json.encode(list(tools)).decode()
+    return msgspec.json.encode([{"name": tool.name, "routes": tool.routes_opened} for tool in tools]).decode()

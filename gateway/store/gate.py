@@ -59,9 +59,9 @@ class Reading(NamedTuple):
 class Premise(NamedTuple):
     agent_id: UUID
     credential: UUID
-    session: str | None
     stamp: str
-    until: datetime | None
+    live_session: str | None = None
+    until: datetime | None = None
 
 
 class Consequence(NamedTuple):

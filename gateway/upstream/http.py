@@ -1,6 +1,7 @@
 """Sends a request to an HTTP upstream exactly as given, with the upstream's secret, and at most once."""
 
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Callable
+from contextvars import ContextVar
 from http import HTTPStatus
 from typing import Any
 
@@ -9,18 +10,22 @@ from yarl import URL
 
 from gateway.catalogue.model import Upstream
 from gateway.core.http.headers import Headers
+from gateway.core.http.routes import SAFE_METHODS
 from gateway.core.model import Effect
 
 _CONNECT_SECONDS = 10
-_REPEATABLE_METHODS = ("GET", "HEAD", "OPTIONS")
 
-
-class NotSent(Exception):
-    """No connection could be made, so the upstream saw nothing."""
+_on_connected = ContextVar[Callable[[], None]]("on_connected")
 
 
 class Broken(Exception):
-    """The connection failed after the request may have gone out."""
+    """No connection could be made, or it failed."""
+
+
+class _Request(aiohttp.ClientRequest):
+    async def send(self, conn: aiohttp.connector.Connection) -> aiohttp.ClientResponse:
+        _on_connected.get()()
+        return await super().send(conn)
 
 
 class Reply:
@@ -65,9 +70,11 @@ class HttpClient:
         target: str,
         headers: Headers,
         body: bytes | AsyncIterable[bytes] | None,
+        on_connected: Callable[[], None],
     ) -> Reply:
-        """Returns when the reply's headers have come. Raises NotSent or Broken."""
-        if effect is Effect.READ and body is None and method in _REPEATABLE_METHODS:
+        """Returns when the reply's headers have come. Until `on_connected`, nothing has gone out. Raises Broken."""
+        _on_connected.set(on_connected)
+        if effect is Effect.READ and body is None and method in SAFE_METHODS:
             session = self._repeating
         else:
             session = self._fresh if effect is Effect.IRREVERSIBLE else self._once
@@ -77,9 +84,6 @@ class HttpClient:
         outgoing += upstream.secret_headers
         try:
             response = await session.request(method, url, headers=outgoing, data=body, allow_redirects=False)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            # Only a read can get here after a first try, and a read changes nothing.
-            raise NotSent from error
         except (aiohttp.ClientError, OSError) as error:
             raise Broken from error
         if response.status < HTTPStatus.OK:  # a switch of protocol that nobody asked for, or no status at all
@@ -96,6 +100,7 @@ def _session(middlewares: tuple[aiohttp.ClientMiddlewareType, ...] = (), **pooli
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, **pooling),
         middlewares=middlewares,
+        request_class=_Request,
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),  # or one agent's cookies would be sent for the next
         auto_decompress=False,
@@ -108,7 +113,5 @@ async def _never_again(request: aiohttp.ClientRequest, send: aiohttp.ClientHandl
     """aiohttp repeats a PUT or a DELETE after these errors, unless it does not recognise them."""
     try:
         return await send(request)
-    except aiohttp.ClientConnectorError:
-        raise
     except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
         raise Broken from error

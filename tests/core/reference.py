@@ -63,7 +63,9 @@ def declared(call, facts):
     name = call.tool and call.tool.name
     if name in [each.tool for each in standing] or (call.tool and call.tool.ambient and standing):
         return
-    if any(each.tool == name or remembers(each, call) for each in standing + lately):
+    if any(each.tool == name or remembers(each, call) for each in standing + lately) or (
+        call.tool and call.tool.ambient and lately
+    ):
         yield "deny", "tool_withdrawn"
     elif facts.redirected:
         yield "deny", "route_refused"
@@ -115,7 +117,7 @@ def presence(call, facts):
         and each.digest in (None, call.digest)
         and each.expires_at > facts.now
     ]
-    usable = [each for each in current if each.status == "approved" and may_approve(each.approver, call, facts)]
+    usable = [each for each in current if each.status == "approved" and has_enough_approvers(each, call, facts)]
     if any(each.status == "denied" for each in current):
         yield "deny", "approval_denied"
     elif call.names_approval and not any(each.named for each in usable):
@@ -129,8 +131,17 @@ def presence(call, facts):
             yield "step_up", "approval_required"
 
 
+def has_enough_approvers(approval, call, facts):
+    first, second = approval.first_approver, approval.approver
+    if call.tool.approvers == 1:
+        return may_approve(first, call, facts) or may_approve(second, call, facts)
+    return may_approve(first, call, facts) and may_approve(second, call, facts) and first.id != second.id
+
+
 def may_approve(person, call, facts):
     if person is None or person.offboarded:
+        return False
+    if person.id == facts.delegator.id and not call.tool.self_approval:
         return False
     return (person.id == facts.delegator.id or holds(person, "approvals:decide")) and holds(
         person, call.tool.permission

@@ -24,8 +24,8 @@ def rewritten(name, value):
         ("/v1/a", "/crm/a"),
         ("8", "/crm/contacts/8"),
         ("?page=2", "/crm/contacts/7?page=2"),
-        ("/v10/a?secret=1", "/_remit/elsewhere/v10/a"),
-        ("../../login", "/_remit/elsewhere/login"),
+        ("/v10/a?secret=1", "/_remit/elsewhere"),
+        ("../../login", "/_remit/elsewhere"),
     ],
 )
 def test_a_link_to_the_upstream_names_the_gateway(link, path):

@@ -113,7 +113,7 @@ async def test_a_redirect_is_passed_on_naming_the_gateway(remit, agent, upstream
     for location, expected in [
         (f"{upstream.url}/v1/contacts/8?a=%2F", f"{remit.agents_url}/crm/contacts/8?a=%2F"),
         ("8", f"{remit.agents_url}/crm/contacts/8"),
-        ("/login", f"{remit.agents_url}/_remit/elsewhere/login"),
+        ("/login", f"{remit.agents_url}/_remit/elsewhere"),
         (f"{remit.metrics_url}/healthz", f"{remit.metrics_url}/healthz"),
     ]:
         redirect(upstream, 301, location)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from gateway.core.http.fields import Fields, read_form
@@ -10,11 +10,15 @@ from gateway.core.http.json_body import read_json
 from gateway.core.http.multipart import Content, read_parameters, read_parts
 from gateway.core.reasons import ambiguous
 
-_ASCII_SUPERSETS = ("utf-8", "utf8", "us-ascii", "iso-8859-1")
+_UTF8 = ("utf-8", "utf8")
+_ASCII_SUPERSETS = (*_UTF8, "us-ascii", "iso-8859-1")
 _STRUCTURED = re.compile(r"form-urlencoded|multipart/|json")
 _JSON_TYPE = re.compile(r"[^/]+/(?:x-)?json|[^/]+/.+\+json|application/x-amz-json-1\.\d")
+_OTHER_THAN_UTF8 = re.compile(rb'charset\s*=\s*+(?!"?utf-?8\b)', re.IGNORECASE)
+_FOREIGN_CHARSET = re.compile(rb'charset\s*=\s*+(?!"?(?:utf-?8|us-ascii|iso-8859-1)\b)', re.IGNORECASE)
 _MAX_TEXT_PART = 65536
-_OPENS_OBJECT = re.compile(rb'\s*\{\s*"')
+_OPENS_OBJECT = re.compile(rb'[\s\0\xef\xbb\xbf\xfe\xff]*+\{[\s\0]*+"')  # in any encoding, after any BOM
+_OPENS_FORM = re.compile(rb"\s*+(?:\Z|\[*+[\w%$&;=.+*~@:\xc2-\xee-][^\"{&=]*+(?:[&=]|\Z))")
 _FORM_NAME = re.compile(rb"(?:^|[&;])([^&;=]++)=")
 
 
@@ -31,6 +35,7 @@ class BodyType:
     kind: BodyKind
     stable_name: str = ""  # the Content-Type without its boundary, which differs between tries
     boundary: str = ""
+    is_utf8: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,18 +67,27 @@ def body_type(content_type: str | None) -> BodyType:
     hints = set(_STRUCTURED.findall(content_type.lower().removeprefix(media)))
     if hints - {"json"} or (hints and found.kind in (BodyKind.FORM, BodyKind.OPAQUE) and "json" not in media):
         raise ambiguous("The Content-Type names a second kind of body in its parameters.")
-    if found.kind is not BodyKind.OPAQUE and parameters.get("charset", "utf-8").lower() not in _ASCII_SUPERSETS:
+    charset = parameters.get("charset", "utf-8").lower()
+    if found.kind is not BodyKind.OPAQUE and charset not in _ASCII_SUPERSETS:
         raise ambiguous("The body's charset is not UTF-8.")
-    return found
+    return found if charset in _UTF8 else replace(found, is_utf8=False)
 
 
 def read_body(content: Content, typed: BodyType) -> Body:
+    body = _read(content, typed)
+    body.fields.is_utf8 &= typed.is_utf8
+    return body
+
+
+def _read(content: Content, typed: BodyType) -> Body:
     if typed.kind is BodyKind.JSON:
         value, canonical = read_json(content[:])
         return Body(Fields(list(value.items()) if isinstance(value, dict) else []), _sha256(canonical))
     if typed.kind is BodyKind.FORM:
         fields = read_form(content[:].decode(errors="surrogateescape"))
-        fields.shadows += _names_if_json(content)
+        if not _OPENS_FORM.match(content):
+            # `curl -d` calls JSON a form, so many upstreams read JSON, in any dialect, whatever the type says.
+            fields.shadows += _names_in_json(content)
         return Body(fields, _sha256(content))
     if typed.kind is BodyKind.MULTIPART:
         return _read_multipart(content, typed.boundary)
@@ -87,7 +101,8 @@ def _read_multipart(content: Content, boundary: str) -> Body:
             fingerprint.update(f"{_sha256(part.head)}{_sha256(view[part.start : part.end])}".encode())
             if part.name is None:
                 continue
-            if part.is_file or part.end - part.start > _MAX_TEXT_PART:
+            fields.is_utf8 &= not (part.name == "_charset_" or _OTHER_THAN_UTF8.search(part.head))
+            if part.is_file or _FOREIGN_CHARSET.search(part.head) or part.end - part.start > _MAX_TEXT_PART:
                 fields.shadows.append(part.name)
             else:
                 fields.pairs.append((part.name, content[part.start : part.end].decode(errors="surrogateescape")))
@@ -98,12 +113,14 @@ def _guessable_fields(content: Content) -> Fields:
     """The names that an upstream could find by guessing the type. The gate itself reads no value here."""
     names = b"&".join({found[1] for found in _FORM_NAME.finditer(content) if found[1].isascii()})
     shadows = [name for name, _ in read_form(names.decode()).pairs]
-    return Fields(shadows=shadows + _names_if_json(content), is_form=True)
+    return Fields(shadows=shadows + (_names_in_json(content) if _OPENS_OBJECT.match(content) else []), is_form=True)
 
 
-def _names_if_json(content: Content) -> list[str]:
-    """`curl -d` calls JSON a form, so many upstreams read JSON whatever the Content-Type says."""
-    return list(read_json(content[:])[0]) if _OPENS_OBJECT.match(content) else []
+def _names_in_json(content: Content) -> list[str]:
+    value, _ = read_json(content[:])
+    if not isinstance(value, dict) and content.find(b"=", 0) >= 0:
+        raise ambiguous("The body could be read as JSON or as a form. Give it the right Content-Type.")
+    return list(value) if isinstance(value, dict) else []
 
 
 def _sha256(data: Content | memoryview) -> str:

@@ -11,6 +11,7 @@ from gateway.core.reasons import Reason, Refusal, ambiguous
 from gateway.core.text import fold
 
 MAX_FORM_FIELDS = 100_000
+MAX_DECODED = 2**21  # of all a form's names together, and of one value
 
 ALWAYS_REFUSED = ("sudo", "_method")
 # Where OAuth, GitLab and Gitea look for a credential that outranks the one in the header.
@@ -34,16 +35,32 @@ class Fields:
     pairs: Pairs = field(default_factory=list)
     shadows: list[str] = field(default_factory=list)
     is_form: bool = False  # so `a[b]` means b inside a
+    is_encoded: bool = False  # values are decoded only when wanted, since that costs many times their size
+    is_utf8: bool = True
+
+    def decoded(self, value: Any) -> Any:
+        if self.is_encoded:
+            if len(value) > MAX_DECODED:
+                raise Refusal(Reason.TOO_LARGE, f"A form's field that the gate reads may be {MAX_DECODED:,} bytes.")
+            value = _decode(value)
+        if not (self.is_utf8 or str(value).isascii()):
+            raise ambiguous("A field that the gate reads is not ASCII, in a body whose charset is not UTF-8.")
+        return value
+
+    def decoded_pairs(self) -> Pairs:
+        return [(name, self.decoded(value)) for name, value in self.pairs]
 
 
 def read_form(text: str) -> Fields:
     """A query or a form body."""
     if text.count("&") + text.count(";") > MAX_FORM_FIELDS:
         raise Refusal(Reason.TOO_LARGE, f"A form may hold {MAX_FORM_FIELDS:,} fields.")
-    split = (pair.partition("=") for pair in text.split("&") if pair)
-    pairs = [(_decode(name), _decode(value)) for name, _, value in split]
-    shadows = [_decode(name) for name in _BESIDE_SEMICOLON.findall(text)] if ";" in text else []
-    return Fields(pairs, shadows, is_form=True)
+    split = [pair.partition("=") for pair in text.split("&") if pair]
+    shadows = _BESIDE_SEMICOLON.findall(text) if ";" in text else []
+    if len(text) > MAX_DECODED and sum(len(name) for name, _, _ in split) + sum(map(len, shadows)) > MAX_DECODED:
+        raise Refusal(Reason.TOO_LARGE, f"The names of a form's fields may add up to {MAX_DECODED:,} bytes.")
+    pairs = [(_decode(name), value) for name, _, value in split]
+    return Fields(pairs, [_decode(name) for name in shadows], is_form=True, is_encoded=True)
 
 
 def _decode(text: str) -> str:
@@ -122,9 +139,9 @@ def _values_at(path: FieldPath, place: Fields) -> Iterable[Any]:
         if not overlaps(name):
             continue
         if place.is_form and name in (form_name, ".".join(path)):
-            yield value
+            yield place.decoded(value)
         elif not place.is_form and name == path[0]:
-            yield _descend(value, path)
+            yield place.decoded(_descend(value, path))
         else:
             raise _given_twice(path)
 

@@ -46,6 +46,6 @@ class Links:
         if host != self._place[0] or not same_port:
             return None
         if not f"{url.raw_path}/".startswith(f"{self._base_path}/"):
-            return ELSEWHERE + url.raw_path
+            return ELSEWHERE  # not the path, which may repeat a secret part of the base
         fragment = f"#{url.raw_fragment}" if url.raw_fragment else ""
         return self._prefix + url.raw_path_qs.removeprefix(self._base_path) + fragment

@@ -17,6 +17,7 @@ from gateway.core.text import fold
 T = TypeVar("T")
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 ANY_METHOD = "ANY"
 
 _PARAMETER = re.compile(r"\{([A-Za-z_][\w-]*)\}", re.ASCII)
