@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gateway.cli.help import Commands
 from gateway.cli.host import DEFAULT_FILE, ConfigFile
 from gateway.cli.terminal import AsJson, fail
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 NOTHING_TO_TEST = 2
 
-app = typer.Typer(help="Notifications of approvals and quarantines.", no_args_is_help=True)
+app = Commands("Notifications of approvals and quarantines.")
 
 
 @app.command("test")

@@ -28,7 +28,7 @@ async def test_four_commands_and_one_edit_make_a_gated_call(host, upstream):
     (catalogue,) = blocks("yaml")
     agents, admin, metrics = (f"127.0.0.1:{port}" for port in free_ports(3))
     host.command = ("env",)
-    host.environment |= {"PATH": f"{REMIT[0].parent}{os.pathsep}{os.environ['PATH']}", "CRM_TOKEN": "the-real-secret"}
+    host.environment["PATH"] = f"{REMIT[0].parent}{os.pathsep}{os.environ['PATH']}"
 
     # The port is the one thing that `init` must know before the edit, since the sign-in is kept under it.
     file = host.folder / "remit.yaml"
@@ -44,5 +44,5 @@ async def test_four_commands_and_one_edit_make_a_gated_call(host, upstream):
     assert curl == shlex.split(printed.partition("Try it:")[2])
     assert (await host.run(*curl)).ok() == '{"ok": true}'
     (seen,) = upstream.seen
-    assert (seen.target, seen.headers["Authorization"]) == ("/v1/contacts", "Bearer the-real-secret")
+    assert (seen.target, seen.headers["Authorization"]) == ("/v1/contacts", "Bearer your-secret")
     assert seen.headers["Remit-Agent"] == "my-bot"
