@@ -59,16 +59,20 @@ CALL wall_off('declared_tools');
 GRANT SELECT, INSERT, UPDATE (routes, disabled, withdrawn_at) ON declared_tools TO :"service";
 
 -- The gate's facts include which tools are *not* declared, so declarations share their workload's version.
-CREATE FUNCTION touch_workload() RETURNS trigger
+CREATE FUNCTION touch_workloads() RETURNS trigger
 LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE remit.workloads SET version = 0
-    WHERE organization_id = coalesce(NEW.organization_id, OLD.organization_id)
-      AND id IN (NEW.workload_id, OLD.workload_id);
+    WHERE organization_id = ANY (ARRAY(SELECT DISTINCT organization_id FROM changed))
+      AND id = ANY (ARRAY(SELECT DISTINCT workload_id FROM changed));
     RETURN NULL;
 END $$;
-CREATE TRIGGER version AFTER INSERT OR UPDATE OR DELETE ON declared_tools
-FOR EACH ROW EXECUTE FUNCTION touch_workload();
+CREATE TRIGGER version_on_insert AFTER INSERT ON declared_tools REFERENCING NEW TABLE AS changed
+EXECUTE FUNCTION touch_workloads();
+CREATE TRIGGER version_on_update AFTER UPDATE ON declared_tools REFERENCING OLD TABLE AS changed
+EXECUTE FUNCTION touch_workloads();
+CREATE TRIGGER version_on_delete AFTER DELETE ON declared_tools REFERENCING OLD TABLE AS changed
+EXECUTE FUNCTION touch_workloads();
 
 CREATE TABLE credentials (
     organization_id uuid NOT NULL DEFAULT current_organization(),

@@ -14,7 +14,8 @@ from gateway.core.permissions import MANAGE_WORKLOADS
 from gateway.store import workloads
 from gateway.store.workloads import Agent
 
-MAX_AGENTS = 500
+# All of them change in one transaction, for which the organization's calls wait.
+MAX_AGENTS = 250
 
 
 @dataclass(frozen=True, slots=True)
