@@ -8,7 +8,7 @@ from gateway.store import migrate
 from tests.support.postgres import connected
 
 # These hold no organization's rows.
-NOT_OF_A_TENANT = {"migrations", "password_guesses"}
+NOT_OF_A_TENANT = {"challenges", "migrations", "password_guesses"}
 # These run as the owner on purpose. Read what a function gives away before adding it.
 MEANT_TO_CROSS = {
     "all_organizations",
@@ -17,6 +17,7 @@ MEANT_TO_CROSS = {
     "gauges",
     "organization_of_key",
     "organizations_of_email",
+    "organizations_to_notify",
 }
 WALL = "({} = ( SELECT current_organization() AS current_organization))"
 
