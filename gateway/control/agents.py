@@ -63,9 +63,12 @@ async def show(actor: Actor, id_or_key: str) -> Agent:
         return await ownership.visible(act, id_or_key)
 
 
-async def list_all(actor: Actor, window: Window, everyones: bool) -> Page[Agent]:
+async def list_all(
+    actor: Actor, window: Window, everyones: bool, key_holds: str = "", quarantined: bool = False
+) -> Page[Agent]:
     async with actor.reading() as act:
-        return await workloads.page(act.tx, window, None if everyones and act.holds(MANAGE_WORKLOADS) else act.me.id)
+        owner_id = None if everyones and act.holds(MANAGE_WORKLOADS) else act.me.id
+        return await workloads.page(act.tx, window, owner_id, key_holds, quarantined)
 
 
 async def edit(

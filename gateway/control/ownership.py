@@ -31,9 +31,13 @@ def owns(act: Act, agent: Agent) -> bool:
     return agent.delegator_user_id == act.me.id
 
 
+def may_see(act: Act, agent: Agent) -> bool:
+    return owns(act, agent) or act.holds(MANAGE_WORKLOADS)
+
+
 async def visible(act: Act, id_or_key: str) -> Agent:
     agent = await look_up(act, id_or_key)
-    if agent is None or not (owns(act, agent) or act.holds(MANAGE_WORKLOADS)):
+    if agent is None or not may_see(act, agent):
         raise NotFound("agent")
     return agent
 

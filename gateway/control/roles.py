@@ -23,10 +23,7 @@ async def create(actor: Actor, name: str, permissions: list[str]) -> Role:
 
 async def update(actor: Actor, name: str, permissions: list[str]) -> Role:
     async with actor.changing() as act:
-        act.require(MANAGE_PEOPLE)
-        before = await roles.find(act.tx, name)
-        if before is None:
-            raise NotFound("role")
+        before = await _managed(act, name)
         act.require_covering([*before.permissions, *permissions], "The role")
         if not covers(before.permissions, permissions):
             act.require_presence()
@@ -37,6 +34,19 @@ async def update(actor: Actor, name: str, permissions: list[str]) -> Role:
         await act.record("role_changed", role=role, before=before.permissions)
         await ownership.end_borrowing(act)
         return role
+
+
+async def show(actor: Actor, name: str) -> Role:
+    async with actor.reading() as act:
+        return await _managed(act, name)
+
+
+async def _managed(act: Act, name: str) -> Role:
+    act.require(MANAGE_PEOPLE)
+    role = await roles.find(act.tx, name)
+    if role is None:
+        raise NotFound("role")
+    return role
 
 
 async def list_all(actor: Actor, window: Window) -> Page[Role]:

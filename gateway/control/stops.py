@@ -1,7 +1,7 @@
 """Quarantine, lifting it, and the kill switch."""
 
 from gateway.control import ownership
-from gateway.control.actor import Actor, Change
+from gateway.control.actor import Act, Actor, Change
 from gateway.control.agents import recorded
 from gateway.core.permissions import MANAGE_WORKLOADS
 from gateway.store import workloads
@@ -18,14 +18,21 @@ async def quarantine(actor: Actor, id_or_key: str, note: str | None) -> Agent:
 
 async def lift(actor: Actor, id_or_key: str, note: str | None) -> Agent:
     async with actor.changing() as act:
-        agent = await ownership.editable(act, id_or_key)
-        act.require(MANAGE_WORKLOADS)
-        await ownership.require_no_borrowing(act, agent)
-        act.require_presence()
-        if not agent.quarantined:
-            return agent
-        await workloads.lift_quarantine(act.tx, agent.id)
-        return await recorded(act, "quarantine_lifted", agent.id, note=note, cause=agent.quarantine_record)
+        return await lift_in(act, await ownership.editable(act, id_or_key), note)
+
+
+async def require_may_lift(act: Act, agent: Agent) -> None:
+    act.require(MANAGE_WORKLOADS)
+    await ownership.require_no_borrowing(act, agent)
+
+
+async def lift_in(act: Act, agent: Agent, note: str | None) -> Agent:
+    await require_may_lift(act, agent)
+    act.require_presence()
+    if not agent.quarantined:
+        return agent
+    await workloads.lift_quarantine(act.tx, agent.id)
+    return await recorded(act, "quarantine_lifted", agent.id, note=note, cause=agent.quarantine_record)
 
 
 async def revoke(actor: Actor, id_or_key: str) -> Agent:

@@ -7,7 +7,7 @@ from gateway.control import ownership
 from gateway.control.actor import Act, Actor
 from gateway.control.errors import NotFound
 from gateway.core.permissions import READ_TRAIL
-from gateway.store import trail
+from gateway.store import trail, workloads
 from gateway.store.rows import Page, Window
 from gateway.store.trail import Decision, DecisionFilter, Event
 
@@ -35,6 +35,13 @@ async def events(actor: Actor, window: Window, agent: str | None) -> Page[Event]
         if not agent:
             act.require(READ_TRAIL)
         return await trail.events(act.tx, window, await _readable(act, agent, "agent") if agent else None)
+
+
+async def events_with_keys(actor: Actor, window: Window, agent: str | None) -> tuple[Page[Event], dict[UUID, str]]:
+    """With the key of each agent that they are about."""
+    found = await events(actor, window, agent)
+    async with actor.reading() as act:
+        return found, await workloads.keys_of(act.tx, {event.agent_id for event in found.items if event.agent_id})
 
 
 async def _readable(act: Act, id_or_key: str, sought: str) -> UUID:

@@ -89,12 +89,19 @@ async def record_event(tx: Connection, action: str, by: Author, agent_id: UUID |
     return created
 
 
-async def events(tx: Connection, window: rows.Window, agent_id: UUID | None) -> rows.Page[Event]:
-    def event(detail: str, **columns: Any) -> Event:
-        return Event(detail=msgspec.json.decode(detail), **columns)
+_SELECT_EVENTS = "SELECT id, at, reason AS action, agent_id, detail FROM (SELECT * FROM trail WHERE kind = 'event') it"
 
-    select = "SELECT id, at, reason AS action, agent_id, detail FROM (SELECT * FROM trail WHERE kind = 'event') it"
-    return await rows.page(tx, event, select, window, {"agent_id = ?": agent_id})
+
+async def find_event(tx: Connection, event_id: UUID) -> Event | None:
+    return await rows.find(tx, _event, f"{_SELECT_EVENTS} WHERE id = $1", event_id)
+
+
+async def events(tx: Connection, window: rows.Window, agent_id: UUID | None) -> rows.Page[Event]:
+    return await rows.page(tx, _event, _SELECT_EVENTS, window, {"agent_id = ?": agent_id})
+
+
+def _event(detail: str, **columns: Any) -> Event:
+    return Event(detail=msgspec.json.decode(detail), **columns)
 
 
 _SELECT_DECISIONS = """

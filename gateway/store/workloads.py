@@ -80,8 +80,20 @@ async def with_keys(tx: Connection, agent_keys: list[str]) -> list[Agent]:
     return await rows.every(tx, Agent, f"{_SELECT} WHERE it.agent_key = ANY ($1)", agent_keys)
 
 
-async def page(tx: Connection, window: rows.Window, delegator_id: UUID | None) -> rows.Page[Agent]:
-    return await rows.page(tx, Agent, _SELECT, window, {"it.delegator_id = ?": delegator_id})
+async def keys_of(tx: Connection, agent_ids: Iterable[UUID]) -> dict[UUID, str]:
+    found = await tx.fetch("SELECT id, agent_key FROM workloads WHERE id = ANY ($1)", list(agent_ids))
+    return {row["id"]: row["agent_key"] for row in found}
+
+
+async def page(
+    tx: Connection, window: rows.Window, delegator_id: UUID | None, key_holds: str = "", quarantined: bool = False
+) -> rows.Page[Agent]:
+    filters = {
+        "it.delegator_id = ?": delegator_id,
+        "strpos(it.agent_key, ?) > 0": key_holds or None,
+        "? AND it.quarantined_at IS NOT NULL AND it.revoked_at IS NULL": quarantined or None,
+    }
+    return await rows.page(tx, Agent, _SELECT, window, filters)
 
 
 async def describe(tx: Connection, agent_id: UUID, display_name: str, description: str) -> None:
