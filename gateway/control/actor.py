@@ -61,11 +61,8 @@ class Proof:
     async def as_of_now(self, tx: Connection, person_id: UUID) -> "Proof | None":
         """None if the password has been changed, or the passkey removed, since it was checked."""
         if self.assertion:
-            return (
-                self
-                if self.assertion.passkey_id in {key.id for key in await passkeys.of_person(tx, person_id)}
-                else None
-            )
+            enrolled = {key.id for key in await passkeys.of_person(tx, person_id)}
+            return self if self.assertion.passkey_id in enrolled else None
         if self.password_hash != await people.password_hash(tx, person_id):
             return None
         return replace(self, password_is_barred=await passkeys.are_required(tx))
@@ -99,7 +96,10 @@ class Actor:
             yield await self._begin(tx)
 
     @asynccontextmanager
-    async def changing(self, change: Change = Change.ALTERS) -> AsyncIterator["Act"]:
+    async def changing(self, change: Change = Change.ALTERS, *, approving: bool = False) -> AsyncIterator["Act"]:
+        # Even where no proof is needed, since the trail would keep a signed approval beside what is none.
+        if self.proof and self.proof.assertion and self.proof.assertion.approves and not approving:
+            raise _signed_for_something_else()
         async with self.control.database.transaction(self.organization.id) as tx:
             if change is Change.STOPS:
                 locked = await database.try_lock_alone(tx)
@@ -144,14 +144,14 @@ class Act:
             raise Forbidden("exceeds_own_role", f"{what} holds permissions that you do not.")
 
     def require_presence(self, approving: Approves | None = None, *, password_will_do: bool = False) -> str:
-        """The kind of proof. A passkey's is good only for the calls that it signed for, or else for no call."""
+        """The kind of proof. A passkey's approves only the calls that it signed for."""
         if self.proof is None:
             raise Forbidden("presence_required", 'Prove that you are present: add "presence": {"password": ...}.')
         if self.proof.password_is_barred and not password_will_do:
             raise Forbidden("passkey_required", "Your organization requires a passkey for this. Use the pages.")
         assertion = self.proof.assertion
-        if assertion and not (approving in assertion.approves if approving else assertion.approves == ()):
-            raise Forbidden("presence_failed", "The passkey signed for something else. Try again.")
+        if assertion and approving and approving not in assertion.approves:
+            raise _signed_for_something_else()
         return self.proof.kind
 
     @property
@@ -164,6 +164,10 @@ class Act:
 
     async def record(self, action: str, agent_id: UUID | None = None, /, **detail: object) -> UUID:
         return await trail.record_event(self.tx, action, self.author, agent_id, **detail)
+
+
+def _signed_for_something_else() -> Forbidden:
+    return Forbidden("presence_failed", "The passkey signed for something else. Try again.")
 
 
 def _no_live_key() -> Unauthenticated:

@@ -14,8 +14,9 @@ from gateway.core import tokens
 from gateway.core.arguments import Argument, arguments_of
 from gateway.core.model import ApprovalStatus, Effect, Tool
 from gateway.core.permissions import DECIDE_APPROVALS, MANAGE_WORKLOADS, may_approve
-from gateway.store import approvals, stored_requests
+from gateway.store import approvals, people, stored_requests
 from gateway.store.approvals import Approval, EarlierRun, RecentCall
+from gateway.store.people import User
 from gateway.store.rows import Page, Window
 
 MAX_BODY_SHOWN = 2**20
@@ -37,6 +38,7 @@ class RequestShown:
 class ApprovalInFull(Approval):
     tool_description: str
     approvers_needed: int
+    needs_another: bool  # even after the next person approves
     request: RequestShown | None  # None if it was issued ahead, or has been purged
     earlier_runs: list[EarlierRun]
     recent_calls: list[RecentCall]
@@ -63,11 +65,13 @@ async def show(actor: Actor, approval_id: UUID) -> ApprovalInFull:
         approval = await _visible(act, approval_id)
         stored = await stored_requests.find(act.tx, approval.agent_id, approval.digest)
         earlier, recent = await approvals.earlier_runs(act.tx, approval), await approvals.recent_calls(act.tx, approval)
+        needs_another = approval.status == ApprovalStatus.PENDING and await _needs_another(act, approval)
     tool = _tool_of(act, approval)
     return ApprovalInFull(
         **asdict(approval),
         tool_description=actor.control.catalogue.current.description(tool) if tool.routes else "",
         approvers_needed=tool.approvers,
+        needs_another=needs_another,
         request=_shown(stored) if stored else None,
         earlier_runs=earlier,
         recent_calls=recent,
@@ -95,7 +99,7 @@ async def challenge(actor: Actor, approval_ids: Sequence[UUID]) -> Challenge:
 async def approve(actor: Actor, approval_ids: Sequence[UUID], note: str | None) -> list[Granted]:
     """All of them or none, on one proof."""
     granted = []
-    async with actor.changing() as act:
+    async with actor.changing(approving=True) as act:
         for approval_id in dict.fromkeys(approval_ids):
             approval = await _visible(act, approval_id)
             _require_pending(approval)
@@ -131,19 +135,27 @@ async def issue_ahead(actor: Actor, id_or_key: str, tool_name: str, resource: st
 
 async def _grant(act: Act, approval: Approval, proof: str, note: str | None) -> Granted:
     token = None
-    if _tool_of(act, approval).approvers > 1 and approval.first_approver_id is None:
+    if await _needs_another(act, approval):
         await approvals.approve_first(act.tx, approval.id, act.me.id, proof)
     else:
         token = tokens.mint(tokens.TokenKind.APPROVAL)
         await approvals.approve(act.tx, approval.id, act.me.id, proof, token.hash, note)
     approval = await approvals.get(act.tx, approval.id)
-    await act.record("approval_granted", approval.agent_id, approval=approval)
+    await act.record("approval_granted", approval.agent_id, approval=approval, note=note)
     return Granted(**asdict(approval), token=token.text if token else None)
+
+
+async def _needs_another(act: Act, approval: Approval) -> bool:
+    """After the next person approves. A first approver who no longer qualifies does not count."""
+    if _tool_of(act, approval).approvers == 1:
+        return False
+    first = approval.first_approver_id
+    return first is None or not _qualifies(act, await people.get(act.tx, first), approval)
 
 
 async def _visible(act: Act, approval_id: UUID) -> Approval:
     approval = await approvals.find(act.tx, approval_id)
-    if approval is None or not (approval.delegator_user_id == act.me.id or _qualifies(act, approval)):
+    if approval is None or not (approval.delegator_user_id == act.me.id or _qualifies(act, act.me, approval)):
         raise NotFound("approval")
     return approval
 
@@ -153,16 +165,16 @@ def _tool_of(act: Act, approval: Approval) -> Tool:
     return act.tools.get(approval.tool) or Tool(approval.tool, Effect.IRREVERSIBLE, approval.permission)
 
 
-def _qualifies(act: Act, approval: Approval) -> bool:
+def _qualifies(act: Act, person: User, approval: Approval) -> bool:
     tool = _tool_of(act, approval)
-    return may_approve(act.me.as_fact(), str(approval.delegator_user_id), tool.permission, tool.self_approval)
+    return may_approve(person.as_fact(), str(approval.delegator_user_id), tool.permission, tool.self_approval)
 
 
 def _why_not(act: Act, approval: Approval) -> str | None:
     tool = _tool_of(act, approval)
-    if approval.first_approver_id == act.me.id:
+    if tool.approvers > 1 and approval.first_approver_id == act.me.id:
         return "You have approved this. It needs a second person too."
-    if _qualifies(act, approval):
+    if _qualifies(act, act.me, approval):
         return None
     if tool.permission and not act.holds(tool.permission):
         return f"Approving this takes {tool.permission}, which your role does not hold."

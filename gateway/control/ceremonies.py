@@ -29,6 +29,8 @@ CHALLENGE_LIFE = timedelta(minutes=5)
 
 Purpose = Literal["sign_in", "presence", "enrol"]
 _VERIFIED = structs.UserVerificationRequirement.REQUIRED
+_LONGEST_ID = 1023  # WebAuthn's own limit
+_LONGEST_KEY = 4096
 
 
 class Approves(msgspec.Struct, frozen=True):
@@ -102,13 +104,15 @@ class Ceremonies:
         challenge = await _take(tx, signed, "enrol", person_id)
         # The library raises all kinds of errors for a malformed credential, and each means the same.
         with suppress(Exception):
-            return webauthn.verify_registration_response(
+            made = webauthn.verify_registration_response(
                 credential=signed.credential,
                 expected_challenge=challenge,
                 expected_rp_id=self._rp_id,
                 expected_origin=self._origin,
                 require_user_verification=True,
             )
+            if len(made.credential_id) <= _LONGEST_ID and len(made.credential_public_key) <= _LONGEST_KEY:
+                return made
         raise self._not_accepted()
 
     async def challenge(
