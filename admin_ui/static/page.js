@@ -23,6 +23,9 @@ function tick() {
 tick();
 setInterval(tick, 1000);
 
+// A browser cannot point at a field that is folded away.
+addEventListener("invalid", (event) => event.target.closest("details")?.setAttribute("open", ""), { capture: true });
+
 for (const button of document.querySelectorAll("[data-copy]")) {
   button.hidden = !navigator.clipboard;
   button.addEventListener("click", async () => {
