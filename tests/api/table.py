@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tests.support.authenticator import Passkey
 from tests.support.clients import DELEGATION, PASSWORD, TOOLS
 
 # fmt: off
@@ -21,6 +22,8 @@ MINTERS =       401,      401,          OK,         404,      OK,      OK,      
 OPERATORS =     401,      401,          401,        404,      403,     OK,         OK,      404
 OWN_OR_ADMIN =  401,      401,          401,        404,      OK,      404,        OK,      404
 APPROVERS =     401,      401,          401,        404,      OK,      403,        OK,      404
+ADMINS_OWN =    401,      401,          401,        404,      404,     404,        OK,      404
+UNSIGNED =      401,      401,          401,        403,      403,     403,        403,     403
 # fmt: on
 
 
@@ -50,6 +53,14 @@ TABLE = {
     "DELETE /tokens/{id}": Row(OWN_OR_ADMIN),
     "GET /me": Row(PEOPLE),
     "PUT /me/password": Row(PEOPLE, {"password": PASSWORD}, widens=True),
+    "POST /me/challenge": Row(PEOPLE),
+    "POST /me/passkeys/challenge": Row(PEOPLE),
+    # No one body is valid for every caller. tests/passkeys has those that succeed.
+    "POST /me/passkeys": Row(UNSIGNED, {"name": "Phone", "statement": "", "credential": {}}, widens=True),
+    "GET /me/passkeys": Row(PEOPLE),
+    "DELETE /me/passkeys/{id}": Row(ADMINS_OWN),
+    "POST /users/{id}/passkeys/reset": Row(OUR_MANAGERS, widens=True),
+    "PATCH /organization": Row(MANAGERS, {"require_passkeys": False}),
     "POST /roles": Row(MANAGERS, lambda _: {"name": fresh(), "permissions": []}, widens=True),
     "GET /roles": Row(MANAGERS),
     "PATCH /roles/{name}": Row(OUR_MANAGERS, {"permissions": ["crm:read"]}, widens=True),
@@ -87,6 +98,8 @@ TABLE = {
     "GET /approvals/{id}/body": Row(OWN_OR_ADMIN),
     "POST /approvals/{id}/approve": Row(OWN_OR_ADMIN, widens=True),
     "POST /approvals/{id}/deny": Row(OWN_OR_ADMIN),
+    "POST /approvals/approve": Row(OWN_OR_ADMIN, lambda scene: {"ids": [scene.asked]}, widens=True),
+    "POST /approvals/challenge": Row(OWN_OR_ADMIN, lambda scene: {"ids": [scene.asked]}),
     "GET /decisions": Row(PEOPLE),
     "GET /decisions/{id}": Row(OWN_OR_ADMIN),
     "GET /events": Row(MANAGERS),
@@ -98,7 +111,7 @@ class Scene:
 
     def __init__(self, admin, owner, heir):
         self.admin, self.owner, self.heir = admin, owner, heir
-        self.agent = self.launcher = None
+        self.agent = self.launcher = self.asked = None
         self._untouched = False
 
     async def set_for(self, route):
@@ -108,6 +121,8 @@ class Scene:
             self.launcher = (await self.owner.present("POST", f"{self.agent.path}/launcher-keys")).ok()
         self._untouched = route.startswith("GET") or not re.search("{agent}|approvals", route)
         values = {name: await self._one_of(things) for things, name in re.findall(r"([\w-]+)/\{(\w+)\}", route)}
+        if route in ("POST /approvals/approve", "POST /approvals/challenge"):
+            self.asked = await self._one_of("approvals")
         if after := TABLE[route].after:
             (await self.owner.request(after[0], self.agent.path + after[1], *after[2:])).ok()
         return values
@@ -132,6 +147,8 @@ class Scene:
                 return (await self.agent.get("/crm/contacts")).decision_id
             case "approvals":
                 return (await self.agent.post("/crm/refunds", {"charge": fresh()})).json["approval"]["id"]
+            case "passkeys":
+                return (await Passkey.enrolled(self.admin)).id
             case "tokens":
                 return (await self.owner.post("/tokens", self.body_for("POST /tokens"))).ok()["id"]
             case "roles":

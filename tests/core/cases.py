@@ -45,6 +45,7 @@ FLAWS = (
 
 OWNER = Person("owner", "owner@example.com", "admin", ("*",))
 APPROVER = Person("approver", "approver@example.com", "billing", ("approvals:decide", "billing:refund"))
+SECOND = replace(APPROVER, id="second", email="second@example.com")
 CREDENTIAL = Credential("prefix", CredentialKind.WORKLOAD, LATER, writes_enabled=True)
 AGENT = Agent("agent", "helpdesk", PERMISSIONS)
 SESSION = Session("own", "testing", LATER)
@@ -68,6 +69,7 @@ def generated(count):
     dice = _Dice(1)
     for _ in range(count):
         tool = dice.choice((*TOOLS, REFUND, REFUND))
+        tool = replace(tool, approvers=dice.seldom(1, 2, probability=0.3), self_approval=dice.chance(0.75))
         yield dice.call(tool), dice.facts(tool)
 
 
@@ -122,6 +124,7 @@ class _Dice(random.Random):
             digest=self.seldom("digest", None, "another", probability=0.3),
             named=self.chance(0.4),
             approver=self.person(self.choice([OWNER, APPROVER])),
+            first_approver=self.person(self.choice([OWNER, APPROVER, SECOND])) if self.chance(0.5) else None,
         )
 
     def facts(self, tool):

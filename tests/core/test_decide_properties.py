@@ -47,9 +47,10 @@ def narrower_roles(facts):
 
 def narrower_approvers(facts):
     return [
-        replace(facts, approvals=tuple(replace(a, approver=person) if a is approval else a for a in facts.approvals))
+        replace(facts, approvals=tuple(replace(a, **{who: person}) if a is approval else a for a in facts.approvals))
         for approval in facts.approvals
-        for person in demoted(approval.approver)
+        for who in ("approver", "first_approver")
+        for person in demoted(getattr(approval, who))
     ]
 
 
