@@ -32,19 +32,21 @@ async def test_in_a_browser_it_makes_no_element_moves_no_character_and_fits_a_ph
     await page.goto(asked.json["approval"]["url"])
     await sign_in(page, ADMIN_EMAIL)
 
-    await expect(page.get_by_role("button")).to_have_text(["Sign out", "Approve", "Deny"])
+    await expect(page.get_by_role("button")).to_have_text(["Approve", "Deny"])
     for url in (page.url, remit.gateway.admin_url):
         await page.goto(url)
         text = await page.inner_text("main")
         assert f"{MARKUP}\\u202e" in text
         assert "\u202e" not in text
-        assert await page.locator("img").count() == 0
+        assert await page.locator("main img").count() == 0
         assert await page.evaluate("document.documentElement.scrollWidth") == 390
 
     # One right-to-left letter, with no control character, is enough to swap the numbers after it.
     await page.goto(remit.gateway.admin_url + await ask_with(agent, "\u05d0 100 900".encode()))
-    edges = [await page.locator("pre").evaluate(LEFT_EDGE_OF, number) for number in ("100", "900")]
-    assert edges == sorted(edges)
+    await page.get_by_text("The whole request").click()
+    for place in (page.locator("pre"), page.locator(".arguments code", has_text="100 900")):
+        first, second = [await place.evaluate(LEFT_EDGE_OF, number) for number in ("100", "900")]
+        assert first < second
 
 
 async def test_characters_that_show_nothing_are_spelled_out(visitor, agent):
@@ -54,6 +56,16 @@ async def test_characters_that_show_nothing_are_spelled_out(visitor, agent):
 
     spelled = r"nul\u0000 esc\u001b cr\u000d zero\u200b isolate\u2066 filler\u3164 selector\ufe0f tag\U000e0041"
     assert f"{spelled} café 日本" in shown
+
+
+async def test_a_header_that_is_not_routine_and_names_that_clash_stand_out(visitor, agent):
+    asked = await agent.post("/crm/refunds?to=a", {"charge": "ch_1", "To": "b"}, headers={"Accept": "text/x-odd"})
+
+    at_a_glance = (await visitor.get(page_of(asked))).body.decode().partition("<details")[0]
+
+    assert at_a_glance.count(">clashes<") == 2
+    assert "text/x-odd" in at_a_glance
+    assert "accept-encoding" not in at_a_glance
 
 
 async def test_json_is_laid_out_with_its_numbers_as_they_were_written(visitor, agent):
@@ -77,7 +89,7 @@ async def test_a_binary_or_huge_body_is_described_and_only_ever_downloaded(visit
 
         shown, download = (await visitor.get(path)).body.decode(), await visitor.get(f"{path}/body")
 
-        assert "The body cannot be shown here." in shown
+        assert "The body cannot be shown here in full." in shown
         assert f"{len(body):,} bytes, SHA-256 <code>{hashlib.sha256(body).hexdigest()}" in shown
         assert download.body == body
         assert download.headers["Content-Type"] == "application/octet-stream"

@@ -24,7 +24,7 @@ async def test_approving_lets_the_call_run_once_and_a_repeat_says_that_it_ran(re
 
     assert (await visitor.submit(path, answer="approve", password=PASSWORD)).headers["Location"] == path
     assert b"may make this call once" in (await visitor.get(path)).body
-    assert b"No call is waiting" in (await visitor.get("/")).body
+    assert b"Nothing is waiting" in (await visitor.get("/")).body
     assert (await remit.admin.outcome(await agent.delete("/crm/contacts/7")))["status"] == 200
 
     assert b"and used" in (await visitor.get(path)).body
@@ -78,7 +78,7 @@ async def test_to_those_who_may_not_answer_a_request_does_not_exist(remit, path,
         outsider = Visitor(remit)
         await outsider.sign_in(person.email)
 
-        assert b"No call is waiting" in (await outsider.get("/")).body
+        assert b"Nothing is waiting" in (await outsider.get("/")).body
         for hidden in (path, f"{path}/body", "/approvals/not-an-id"):
             assert (await outsider.get(hidden)).status == 404
         for answer in ("approve", "deny"):
@@ -87,9 +87,10 @@ async def test_to_those_who_may_not_answer_a_request_does_not_exist(remit, path,
     assert await status() == "pending"
 
 
-async def test_no_page_can_be_framed_cached_or_made_to_run_a_script(visitor, path):
+async def test_no_page_can_be_framed_cached_or_made_to_run_another_script(visitor, path):
     for each in ("/", "/sign-in", path, f"{path}/body", "/nowhere"):
         headers = (await visitor.get(each)).headers
-        assert {"default-src 'none'", "frame-ancestors 'none'"} <= set(headers["Content-Security-Policy"].split("; "))
-        assert "script-src" not in headers["Content-Security-Policy"]
+        policy = set(headers["Content-Security-Policy"].split("; "))
+        assert {"default-src 'none'", "frame-ancestors 'none'"} <= policy
+        assert {rule for rule in policy if rule.startswith("script-src")} == {"script-src 'self'"}
         assert (headers["Cache-Control"], headers["X-Content-Type-Options"]) == ("no-store", "nosniff")

@@ -48,15 +48,35 @@ def _apt_get(*arguments):
 
 
 @asynccontextmanager
-async def open_page():
+async def open_browser():
     program = chromium()
     async with (
         async_playwright() as playwright,
         await playwright.chromium.launch(executable_path=program, args=_OFF_THE_NETWORK) as browser,
     ):
-        page = await browser.new_page()
-        page.set_default_timeout(_PATIENCE_MS)
-        yield page
+        yield browser
+
+
+@asynccontextmanager
+async def open_page():
+    async with open_browser() as browser:
+        yield await new_page(browser)
+
+
+async def new_page(browser, **options):
+    """With cookies of its own, as if on another person's device."""
+    page = await (await browser.new_context(**options)).new_page()
+    page.set_default_timeout(_PATIENCE_MS)
+    return page
+
+
+async def add_authenticator(page):
+    """A virtual one, whose user is always there and verified."""
+    devtools = await page.context.new_cdp_session(page)
+    await devtools.send("WebAuthn.enable")
+    abilities = dict.fromkeys(("hasResidentKey", "hasUserVerification", "isUserVerified"), True)
+    options = {"protocol": "ctap2", "transport": "internal", **abilities}
+    await devtools.send("WebAuthn.addVirtualAuthenticator", {"options": options})
 
 
 async def press(page, button):
@@ -70,3 +90,11 @@ async def sign_in(page, email, password=PASSWORD):
     await page.get_by_label("E-mail").fill(email)
     await page.get_by_label("Password").fill(password)
     await press(page, "Sign in")
+
+
+async def enrol(page, name="Phone"):
+    """On the account page, for someone who has no passkey yet."""
+    await page.get_by_label("Name of a new passkey").fill(name)
+    await press(page, "Add a passkey")
+    await page.get_by_label("Your password").fill(PASSWORD)
+    await press(page, "Confirm")
