@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.support.browser import press, sign_in
+from tests.support.browser import sign_in
 from tests.support.clients import PASSWORD
 from tests.support.forms import confirmed, text_of, visiting
 
@@ -17,16 +17,29 @@ async def quarantined(remit, *agents):
     return [(await remit.admin.get(agent.path)).ok()["quarantined"] for agent in agents]
 
 
-async def test_an_operator_declares_the_tool_and_lifts_in_a_browser(remit, page):
+async def tab_to(page, target):
+    for _ in range(30):
+        if await target.evaluate("element => element === document.activeElement"):
+            return
+        await page.keyboard.press("Tab")
+    raise AssertionError(f"The keyboard does not reach {target}.")
+
+
+async def test_an_operator_declares_the_tool_and_lifts_by_keyboard(remit, page):
     agent = await caught(remit.admin)
     await page.goto(remit.admin_url + agent.path)
     await sign_in(page, remit.admin.email)
     await expect(page.get_by_text("crm_export", exact=True)).to_be_visible()
     await expect(page.get_by_text("crm:read is delegated")).to_be_visible()
 
-    await press(page, "Declare this tool and lift")
-    await page.get_by_label("Your password").fill(PASSWORD)
-    await press(page, "Confirm")
+    for target, typed in (
+        (page.get_by_role("button", name="Declare this tool and lift"), ""),
+        (page.get_by_label("Your password"), PASSWORD),
+    ):
+        await tab_to(page, target)
+        await page.keyboard.type(typed)
+        async with page.expect_navigation():
+            await page.keyboard.press("Enter")
 
     await expect(page.get_by_role("status")).to_contain_text("the quarantine is lifted")
     assert (await agent.get("/crm/export")).status == 200

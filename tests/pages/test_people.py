@@ -76,7 +76,15 @@ async def test_an_operator_only_looks_and_a_member_does_not(remit):
             assert (await visitor.submit(path, password=PASSWORD, **form)).status == 403, path
 
 
-async def test_requiring_passkeys_takes_one_of_ones_own(visitor):
+async def test_requiring_passkeys_takes_one_of_ones_own_and_a_password_cannot_undo_it(remit, visitor):
     assert "add a passkey of your own" in text_of(await visitor.get("/people/passkeys"))
     refused = await visitor.submit("/people/passkeys", required="yes")
     assert (refused.status, "Passkeys are optional" in text_of(refused)) == (409, True)
+
+    await remit.sql("""
+        INSERT INTO passkeys (organization_id, person_id, name, credential_id, public_key, sign_count)
+        SELECT organization_id, id, 'phone', 'id', 'key', 0 FROM people
+    """)
+    assert (await visitor.submit("/people/passkeys", required="yes")).status == 303
+    assert (await confirmed(visitor, "/people/passkeys", "Stop requiring passkeys", required="no")).status == 403
+    assert "Passkeys are required" in text_of(await visitor.get("/people/passkeys"))

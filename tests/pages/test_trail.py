@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.forms import MARKUP, MARKUP_SHOWN, text_of, visiting
+from tests.support.forms import MARKUP, text_of, visiting
 from tests.support.stack import CRM
 
 
@@ -83,6 +83,6 @@ async def test_an_agents_markup_stays_text(remit, visitor):
 
     for path in ("/trail", f"/trail/{asked.decision_id}", "/trail/actions"):
         page = (await visitor.get(path)).body.decode()
-        assert MARKUP_SHOWN in page or path == "/trail", path  # it lists only the resource, which is percent-encoded
+        assert "&lt;img src=x&gt;" in page, path
         assert "<img src=x" not in page, path
         assert "\u202e" not in page, path

@@ -48,7 +48,13 @@ async def mint_or_rotate(visit: Visit, actor: Actor) -> web.Response:
     if "rotate" in visit.form:
         consequence = "The old secret stops at once. Its sessions and approvals carry over to the new one."
         if not is_sure(visit):
-            return second_step(visit, "Rotate this credential?", consequence, "Rotate", path_of(agent, "credentials"))
+            return second_step(
+                visit,
+                f"Rotate this credential of {agent.agent_key}?",
+                consequence,
+                "Rotate",
+                path_of(agent, "credentials"),
+            )
         minted = await credentials.rotate(actor, agent.agent_key, visit.field("rotate", UUID), timedelta())
     else:
         life, writes = timedelta(hours=visit.field("hours", _Hours)), "writes" in visit.form
@@ -63,7 +69,7 @@ async def revoke_credential(visit: Visit, actor: Actor) -> web.Response:
     agent = await agent_of(visit, actor)
     back, consequence = path_of(agent, "credentials"), "It stops at once, for good, and its sessions end."
     if not is_sure(visit):
-        return second_step(visit, "Revoke this credential?", consequence, "Revoke", back)
+        return second_step(visit, f"Revoke this credential of {agent.agent_key}?", consequence, "Revoke", back)
     await credentials.revoke(actor, agent.agent_key, visit.in_path("id"))
     return redirect(back, "The credential is revoked.")
 
@@ -99,7 +105,7 @@ async def revoke_launcher_key(visit: Visit, actor: Actor) -> web.Response:
     agent = await agent_of(visit, actor)
     back, consequence = path_of(agent, "launcher-keys"), "It stops for good, and so do the credentials that it minted."
     if not is_sure(visit):
-        return second_step(visit, "Revoke this launcher key?", consequence, "Revoke", back)
+        return second_step(visit, f"Revoke this launcher key of {agent.agent_key}?", consequence, "Revoke", back)
     await launchers.revoke(actor, agent.agent_key, visit.in_path("id"))
     return redirect(back, "The launcher key is revoked.")
 
