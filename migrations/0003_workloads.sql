@@ -138,6 +138,7 @@ CREATE TABLE keys (
     id              uuid NOT NULL DEFAULT new_id(),
     kind            text NOT NULL CHECK (kind IN ('person', 'sign_in', 'invitation', 'launcher')),
     person_id       uuid NOT NULL,
+    issued_by       uuid,
     workload_id     uuid CHECK ((workload_id IS NOT NULL) = (kind = 'launcher')),
     writes_enabled  boolean NOT NULL,
     prefix          text NOT NULL,
@@ -147,6 +148,7 @@ CREATE TABLE keys (
     revoked_at      timestamptz,
     PRIMARY KEY (organization_id, id),
     FOREIGN KEY (organization_id, person_id) REFERENCES people,
+    FOREIGN KEY (organization_id, issued_by) REFERENCES people,
     FOREIGN KEY (organization_id, workload_id) REFERENCES workloads
 );
 CREATE INDEX keys_by_person ON keys (person_id, id);

@@ -21,6 +21,8 @@ CREATE TABLE approvals (
     -- For one that a call asked for, also the id of the decision that asked.
     id              uuid NOT NULL DEFAULT new_id(),
     workload_id     uuid NOT NULL,
+    -- Its owner when it asked. A later owner has no claim on it.
+    delegator_id    uuid NOT NULL,
     tool            text NOT NULL,
     permission      text,
     resource        text NOT NULL,
@@ -42,6 +44,7 @@ CREATE TABLE approvals (
     spent_digest    text,
     PRIMARY KEY (organization_id, id),
     FOREIGN KEY (organization_id, workload_id) REFERENCES workloads,
+    FOREIGN KEY (organization_id, delegator_id) REFERENCES people,
     FOREIGN KEY (organization_id, answered_by) REFERENCES people,
     FOREIGN KEY (organization_id, first_approver) REFERENCES people,
     CONSTRAINT approved_with_presence
@@ -55,6 +58,15 @@ GRANT SELECT, INSERT, UPDATE (
     status, expires_at, token_hash, answered_by, answered_at, proof, note, first_approver, first_proof, spent_by,
     spent_digest
 ) ON approvals TO :"service";
+
+CREATE FUNCTION note_delegator() RETURNS trigger
+LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT delegator_id INTO NEW.delegator_id FROM remit.workloads
+    WHERE organization_id = NEW.organization_id AND id = NEW.workload_id;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER delegator BEFORE INSERT ON approvals FOR EACH ROW EXECUTE FUNCTION note_delegator();
 
 CREATE TRIGGER legal_transition BEFORE UPDATE ON approvals FOR EACH ROW
 WHEN (NEW.status <> OLD.status AND (OLD.status, NEW.status) NOT IN (

@@ -17,6 +17,8 @@ from gateway.core.http.request import REFUSED, Endpoint, HttpApi
 from gateway.core.http.resource import ResourceTemplate
 from gateway.core.http.routes import SAFE_METHODS, Router
 from gateway.core.model import Effect, Tool
+from gateway.core.redaction import Redaction
+from gateway.core.text import fold
 
 MAX_TOOL_NAME = 64
 
@@ -85,7 +87,8 @@ class _Loader:
             with self._reporting(file, here):
                 tool = _tool(name, short_name, entry, ambient_routes)
                 fields = tuple(dict.fromkeys((*(template.fields if template else ()), *entry.record)))
-                endpoints[tool.name] = Endpoint(tool, entry.description, entry.hold, template, fields)
+                redaction = _redaction(entry, template)
+                endpoints[tool.name] = Endpoint(tool, entry.description, entry.hold, template, fields, redaction)
                 for position, route in enumerate(entry.route):
                     with self._reporting(file, (*here, "route", position)):
                         router.add(route, endpoints[tool.name])
@@ -142,6 +145,15 @@ def _tool(upstream: str, short_name: str, entry: ToolSection, ambient_routes: tu
         self_approval=entry.self_approval,
         resource=entry.resource,
     )
+
+
+def _redaction(entry: ToolSection, template: ResourceTemplate | None) -> Redaction:
+    redaction = Redaction(frozenset(fold(path[-1]) for path in entry.redact))
+    in_resource = [".".join(path) for path in template.fields] if template else []
+    for name in (*in_resource, *(name for route in entry.route for name in route.names)):
+        if redaction.covers(name):
+            raise ValueError(f"{name} is in the path or the resource, which everyone sees; take it out of 'redact'")
+    return redaction
 
 
 def _template(entry: ToolSection) -> ResourceTemplate | None:

@@ -74,8 +74,13 @@ class Catalogue:
     def tools(self, organization: str) -> Mapping[str, Tool]:
         return self._tools.get(organization, {})
 
+    def endpoint(self, tool_name: str) -> Endpoint | None:
+        upstream = self.upstreams.get(upstream_of(tool_name))
+        return upstream.endpoints.get(tool_name) if upstream else None
+
     def description(self, tool: Tool) -> str:
-        return self.upstreams[upstream_of(tool.name)].endpoints[tool.name].description
+        endpoint = self.endpoint(tool.name)
+        return endpoint.description if endpoint else ""
 
 
 @dataclass(slots=True)

@@ -41,6 +41,7 @@ class ToolSection(FileSection, frozen=True):
     ambient: bool = False
     resource: str | None = None
     record: Annotated[list[FieldName], OneOrMore] = []
+    redact: Annotated[list[FieldName], OneOrMore] = []
     hold: Annotated[Seconds, Field(le=MAX_HOLD_SECONDS)] = 0
     approval_wait: Annotated[Seconds, Field(ge=1, le=86400)] = 3600
     approvers: Annotated[int, Field(ge=1, le=2)] = 1

@@ -79,6 +79,8 @@ class Actor:
     async def proving(self, password: str) -> "Actor":
         """The same person, now present. Slow on purpose, so it comes before any lock is taken."""
         async with self.reading() as act:
+            if act.key.kind not in ("person", "sign_in"):
+                return self  # a job that holds a launcher key gets no guesses at its person's password
             known = await people.password_hash(act.tx, act.me.id)
         buckets = [passwords.presence_bucket(act.me.id)]
         if not await self.control.presence_checker.matching(password, [known] if known else [], buckets):
@@ -108,9 +110,8 @@ class Actor:
                 await database.lock(tx, alone=change is Change.ALTERS)
             yield await self._begin(tx)
         if not locked:
-            async with self.control.database.transaction(self.organization.id) as tx:
-                if not await database.try_lock_alone(tx):
-                    raise Unconfirmed
+            # Whoever held the lock may yet commit something that this should have stopped. A repeat stops that too.
+            raise Unconfirmed
 
     async def _begin(self, tx: Connection) -> "Act":
         """Reads the person afresh, after the lock: their own authority may have just been narrowed."""

@@ -49,13 +49,9 @@ async def register_in(act: Act, wanted: Registration) -> Agent:
         wanted.delegation,
     )
     if agent_id is None:
-        raise key_taken(wanted.agent_key)
+        raise Conflict("agent_key_taken", f"The key {wanted.agent_key} is taken, and keys are never reused.")
     await declarations.declare(act.tx, agent_id, tools)
     return await recorded(act, "agent_registered", agent_id)
-
-
-def key_taken(agent_key: str) -> Conflict:
-    return Conflict("agent_key_taken", f"The key {agent_key} is taken, and keys are never reused.")
 
 
 async def show(actor: Actor, id_or_key: str) -> Agent:
@@ -87,8 +83,7 @@ async def edit_in(
         await ownership.weigh(act, agent, given=[ACTIVE])
     if status:
         await workloads.set_status(act.tx, agent.id, status)
-    description = agent.description if description is None else description
-    await workloads.describe(act.tx, agent.id, display_name or agent.display_name, description)
+    await workloads.describe(act.tx, agent.id, display_name, description)
     return await recorded(act, "agent_edited", agent.id)
 
 
@@ -113,7 +108,7 @@ async def set_tools(actor: Actor, id_or_key: str, names: Collection[str]) -> Age
 
 async def set_tools_in(act: Act, agent: Agent, names: Collection[str]) -> Agent:
     added, withdrawn = set(names) - set(agent.tools), set(agent.tools) - set(names)
-    await ownership.weigh(act, agent, given=added, taken=withdrawn)
+    await ownership.weigh(act, agent, given=added, taken=withdrawn, still_off=agent.disabled_tools)
     await declarations.declare(act.tx, agent.id, [catalogued(act, name) for name in added])
     await declarations.withdraw(act.tx, agent.id, withdrawn)
     return await recorded(act, "tools_set", agent.id)

@@ -1,37 +1,25 @@
 """Reading and answering requests for approval, and approving ahead."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from uuid import UUID
 
-from gateway.control import ownership, passwords
+from gateway.control import ownership, passwords, requests
 from gateway.control.actor import Act, Actor
 from gateway.control.agents import catalogued
 from gateway.control.ceremonies import Approves, Challenge
 from gateway.control.errors import Conflict, Forbidden, NotFound
+from gateway.control.requests import RequestShown
 from gateway.core import tokens
-from gateway.core.arguments import Argument, arguments_of
+from gateway.core.http.request import Endpoint
 from gateway.core.model import ApprovalStatus, Effect, Tool
-from gateway.core.permissions import DECIDE_APPROVALS, MANAGE_WORKLOADS, may_approve
+from gateway.core.permissions import DECIDE_APPROVALS, may_approve
 from gateway.store import approvals, people, stored_requests
 from gateway.store.approvals import Approval, EarlierRun, RecentCall
 from gateway.store.people import User
 from gateway.store.rows import Page, Window
 
-MAX_BODY_SHOWN = 2**20
 MOST_AT_ONCE = 20
-
-
-@dataclass(frozen=True, slots=True)
-class RequestShown:
-    method: str
-    target: str
-    headers: list[tuple[str, str]]
-    arguments: list[Argument] | None  # None if a list of them would not be complete
-    body: str | None  # None if it is not text, or very long; it can always be downloaded
-    body_size: int
-    body_sha256: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,13 +54,16 @@ async def show(actor: Actor, approval_id: UUID) -> ApprovalInFull:
         stored = await stored_requests.find(act.tx, approval.agent_id, approval.digest)
         earlier, recent = await approvals.earlier_runs(act.tx, approval), await approvals.recent_calls(act.tx, approval)
         needs_another = approval.status == ApprovalStatus.PENDING and await _needs_another(act, approval)
-    tool = _tool_of(act, approval)
+    tool, endpoint = _tool_of(act, approval), actor.control.catalogue.current.endpoint(approval.tool)
+    request = None
+    if stored:
+        request = requests.masked(stored, endpoint) if _is_masked(act, approval, endpoint) else requests.whole(stored)
     return ApprovalInFull(
         **asdict(approval),
-        tool_description=actor.control.catalogue.current.description(tool) if tool.routes else "",
+        tool_description=endpoint.description if endpoint and tool.routes else "",
         approvers_needed=tool.approvers,
         needs_another=needs_another,
-        request=_shown(stored) if stored else None,
+        request=request,
         earlier_runs=earlier,
         recent_calls=recent,
         cannot_approve=_why_not(act, approval),
@@ -82,6 +73,8 @@ async def show(actor: Actor, approval_id: UUID) -> ApprovalInFull:
 async def body(actor: Actor, approval_id: UUID) -> bytes:
     async with actor.reading() as act:
         approval = await _visible(act, approval_id)
+        if _is_masked(act, approval, actor.control.catalogue.current.endpoint(approval.tool)):
+            raise Forbidden("not_an_approver", "This body holds fields that only an approver may see.")
         stored = await stored_requests.find(act.tx, approval.agent_id, approval.digest)
     if stored is None:
         raise NotFound("stored request")
@@ -124,12 +117,12 @@ async def issue_ahead(actor: Actor, id_or_key: str, tool_name: str, resource: st
     async with actor.changing() as act:
         agent = await ownership.look_up(act, id_or_key)
         decides = agent and agent.delegator_user_id and act.holds(DECIDE_APPROVALS)
-        if agent is None or not (decides or ownership.owns(act, agent) or act.holds(MANAGE_WORKLOADS)):
+        if agent is None or not (decides or ownership.may_see(act, agent)):
             raise NotFound("agent")
+        ownership.require_running(agent)
         approval_id = await approvals.ask_ahead(act.tx, agent.id, catalogued(act, tool_name), resource)
         approval = await approvals.get(act.tx, approval_id)
         _require_approver(act, approval)
-        ownership.require_running(agent)
         return await _grant(act, approval, act.require_presence(), None)
 
 
@@ -155,9 +148,13 @@ async def _needs_another(act: Act, approval: Approval) -> bool:
 
 async def _visible(act: Act, approval_id: UUID) -> Approval:
     approval = await approvals.find(act.tx, approval_id)
-    if approval is None or not (approval.delegator_user_id == act.me.id or _qualifies(act, act.me, approval)):
+    if approval is None or not (_owner_id(approval) == act.me.id or _qualifies(act, act.me, approval)):
         raise NotFound("approval")
     return approval
+
+
+def _owner_id(approval: Approval) -> UUID | None:
+    return None if approval.reassigned else approval.delegator_user_id
 
 
 def _tool_of(act: Act, approval: Approval) -> Tool:
@@ -167,7 +164,7 @@ def _tool_of(act: Act, approval: Approval) -> Tool:
 
 def _qualifies(act: Act, person: User, approval: Approval) -> bool:
     tool = _tool_of(act, approval)
-    return may_approve(person.as_fact(), str(approval.delegator_user_id), tool.permission, tool.self_approval)
+    return may_approve(person.as_fact(), str(_owner_id(approval)), tool.permission, tool.self_approval)
 
 
 def _why_not(act: Act, approval: Approval) -> str | None:
@@ -178,7 +175,7 @@ def _why_not(act: Act, approval: Approval) -> str | None:
         return None
     if tool.permission and not act.holds(tool.permission):
         return f"Approving this takes {tool.permission}, which your role does not hold."
-    if approval.delegator_user_id == act.me.id:
+    if _owner_id(approval) == act.me.id:
         return "This tool must be approved by someone other than the agent's owner."
     return f"Approving for someone else's agent takes {DECIDE_APPROVALS}."
 
@@ -197,12 +194,5 @@ def _approves(approval: Approval) -> Approves:
     return Approves(approval.id, approval.digest)
 
 
-def _shown(stored: stored_requests.StoredRequest) -> RequestShown:
-    content = stored.body[:]
-    try:
-        text = content.decode() if len(content) <= MAX_BODY_SHOWN else None
-    except UnicodeDecodeError:
-        text = None
-    arguments = arguments_of(stored.target, dict(stored.headers).get("content-type"), content)
-    digest = hashlib.sha256(content).hexdigest()
-    return RequestShown(stored.method, stored.target, stored.headers, arguments, text, len(content), digest)
+def _is_masked(act: Act, approval: Approval, endpoint: Endpoint | None) -> bool:
+    return requests.has_secrets(endpoint) and not _qualifies(act, act.me, approval)

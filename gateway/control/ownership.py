@@ -11,7 +11,8 @@ from uuid import UUID
 from gateway.control.actor import Act
 from gateway.control.errors import Conflict, Forbidden, NotFound
 from gateway.core.permissions import MANAGE_WORKLOADS, covers, holds
-from gateway.store import credentials, people, workloads
+from gateway.store import credentials, people, trail, workloads
+from gateway.store.database import Connection
 from gateway.store.workloads import Agent
 
 # What can be withheld: "active", a delegated permission, or a tool's name. No two can be spelled alike.
@@ -70,15 +71,17 @@ async def require_no_borrowing(act: Act, agent: Agent) -> None:
         act.require_covering(owner.permissions, "The agent's owner")
 
 
-async def end_borrowing(act: Act) -> None:
+async def end_borrowing(tx: Connection, by: trail.Author) -> None:
     """After a change of roles: revokes the credentials that their minters could no longer mint."""
-    for holder_id, owner_id in await credentials.held_for_others(act.tx):
-        holder, owner = await people.get(act.tx, holder_id), await people.get(act.tx, owner_id)
+    for holder_id, owner_id in await credentials.held_for_others(tx):
+        holder, owner = await people.get(tx, holder_id), await people.get(tx, owner_id)
         if not (holds(holder.permissions, MANAGE_WORKLOADS) and covers(holder.permissions, owner.permissions)):
-            await credentials.revoke_held_for(act.tx, act.author, holder_id, owner_id)
+            await credentials.revoke_held_for(tx, by, holder_id, owner_id)
 
 
-async def weigh(act: Act, agent: Agent, *, given: Iterable[str] = (), taken: Iterable[str] = ()) -> None:
+async def weigh(
+    act: Act, agent: Agent, *, given: Iterable[str] = (), taken: Iterable[str] = (), still_off: Iterable[str] = ()
+) -> None:
     """Checks a change to what an agent may do, and notes what an operator took away or gave back."""
     given, withheld = set(given), set(agent.withheld)
     if given:
@@ -88,8 +91,6 @@ async def weigh(act: Act, agent: Agent, *, given: Iterable[str] = (), taken: Ite
                 "withheld", f"An operator took this away, so only one can restore it: {', '.join(sorted(barred))}."
             )
         act.require_presence()
-    withheld -= given
-    if not owns(act, agent):
-        withheld.update(taken)
-    if withheld != set(agent.withheld):
-        await workloads.set_withheld(act.tx, agent.id, withheld)
+    restored, taken = (given & withheld) - set(still_off), set() if owns(act, agent) else set(taken)
+    if restored or taken:
+        await workloads.change_withheld(act.tx, agent.id, taken, restored)

@@ -82,10 +82,11 @@ class Checker:
         self._waiting += 1
         try:
             async with self._turn:
-                # Counted first and given back if right, so that guesses made at once all count.
+                # Counted first, so that guesses made at once all count. Given back only if right for every account,
+                # or an account of the same address in another organization would buy guesses at this one.
                 await self._count(buckets)
                 found = await asyncio.to_thread(_matching, password, hashes)
-                if found:
+                if found and len(found) == len(hashes):
                     async with self._database.connection() as connection:
                         await guesses.give_back(connection, [bucket.name for bucket in buckets])
                 return found

@@ -53,31 +53,29 @@ async def update(actor: Actor, person_id: UUID, email: str | None, role_name: st
             raise Conflict("offboarded", "This person has left. Add them anew if they are back.")
         role = await _assignable_role(act, role_name or before.role)
         renamed = email not in (None, before.email)
-        widens = not covers(before.permissions, role.permissions)
-        if renamed or widens:
+        if renamed or not covers(before.permissions, role.permissions):
             act.require_presence()
-            # Whoever made an invitation has seen its link, and may hold less than it would now give.
-            await keys.revoke_all(act.tx, person_id, [TokenKind.INVITATION])
         if email and renamed:
+            await keys.revoke_all(act.tx, person_id, [TokenKind.INVITATION])  # it went to the old address
             await _require_unused(act, email)
         person = await people.update(act.tx, person_id, email or before.email, role.name)
         await require_an_admin(act)
         await act.record("person_changed", person=person, before=before)
-        await ownership.end_borrowing(act)
+        await ownership.end_borrowing(act.tx, act.author)
         return person
 
 
 async def offboard(actor: Actor, person_id: UUID) -> User:
     async with actor.changing(Change.STOPS) as act:
         person = await editable(act, person_id)
-        if person.offboarded_at is None:
-            await people.offboard(act.tx, person_id)
-            await require_an_admin(act)
-            await passkeys.remove(act.tx, person_id)
-            agents = await workloads.revoke_all_of(act.tx, person_id)
-            # An operator may have minted for other people's agents too, and would still hold those.
-            await credentials.revoke_minted_by(act.tx, act.author, person_id)
-            revoked = await keys.revoke_all(act.tx, person_id)
+        await people.offboard(act.tx, person_id)
+        await require_an_admin(act)
+        await passkeys.remove(act.tx, person_id)
+        agents = await workloads.revoke_all_of(act.tx, person_id)
+        # An operator may have minted for other people's agents too, and would still hold those.
+        await credentials.revoke_minted_by(act.tx, act.author, person_id)
+        revoked = await keys.revoke_all(act.tx, person_id)
+        if person.offboarded_at is None or agents or revoked:
             await act.record("person_offboarded", person=person, agents_revoked=agents, keys_revoked=revoked)
         return await people.get(act.tx, person_id)
 

@@ -4,7 +4,7 @@ from gateway.control import ownership
 from gateway.control.actor import Act, Actor, Change
 from gateway.control.errors import Conflict, NotFound
 from gateway.core.permissions import MANAGE_PEOPLE, covers
-from gateway.store import keys, people, roles
+from gateway.store import people, roles
 from gateway.store.roles import Role
 from gateway.store.rows import Page, Window
 
@@ -27,12 +27,10 @@ async def update(actor: Actor, name: str, permissions: list[str]) -> Role:
         act.require_covering([*before.permissions, *permissions], "The role")
         if not covers(before.permissions, permissions):
             act.require_presence()
-            # Whoever made an invitation has seen its link, and may hold less than it would now give.
-            await keys.revoke_invitations_to(act.tx, name)
         role = await roles.set_permissions(act.tx, name, permissions)
         await require_an_admin(act)
         await act.record("role_changed", role=role, before=before.permissions)
-        await ownership.end_borrowing(act)
+        await ownership.end_borrowing(act.tx, act.author)
         return role
 
 

@@ -8,7 +8,7 @@ from gateway.control import passwords
 from gateway.control.actor import Act, Actor, Change, Control
 from gateway.control.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from gateway.core import tokens
-from gateway.core.permissions import MANAGE_PEOPLE
+from gateway.core.permissions import MANAGE_PEOPLE, covers
 from gateway.core.tokens import TokenKind
 from gateway.store import database, keys, organizations, passkeys, people, trail
 from gateway.store.database import Connection
@@ -20,8 +20,8 @@ from gateway.store.rows import Page, Window
 TOKEN_LIFE = timedelta(days=30)
 MAX_KEY_LIFE = timedelta(days=365)
 SIGN_IN_LIFE = timedelta(hours=12)
-# Those that act as the person, and so go when their password does.
-OWN_KEYS = (TokenKind.PERSON, TokenKind.SIGN_IN, TokenKind.INVITATION)
+# These go when the password does. Launcher keys stay, or a new password would stop every job.
+_OWN_KEYS = (TokenKind.PERSON, TokenKind.SIGN_IN, TokenKind.INVITATION)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ async def issue_key(
     writes_enabled: bool = True,
 ) -> IssuedKey:
     token = tokens.mint(kind)
-    key = await keys.create(tx, token, person_id, life, agent_id, writes_enabled)
+    key = await keys.create(tx, token, by.id, person_id, life, agent_id, writes_enabled)
     await trail.record_event(tx, "key_issued", by, agent_id, key=key)
     return IssuedKey(**asdict(key), token=token.text)
 
@@ -117,7 +117,7 @@ async def revoke_token(actor: Actor, key_id: UUID) -> Key:
 
 
 async def sign_out(actor: Actor) -> None:
-    async with actor.changing(Change.ADDS) as act:
+    async with actor.changing(Change.STOPS) as act:
         await revoke_key(act, act.key)
 
 
@@ -132,9 +132,18 @@ async def set_own_password(actor: Actor, password: str) -> User:
     new_hash = await passwords.hash_new(password)
     async with actor.changing() as act:
         invited = act.key.kind == "invitation"
-        if not invited:
+        if invited:
+            await _require_standing_inviter(act)
+        else:
             act.require_presence()
         await people.set_password_hash(act.tx, act.me.id, new_hash)
-        revoked = await keys.revoke_all(act.tx, act.me.id, OWN_KEYS, sparing=None if invited else act.key.id)
+        revoked = await keys.revoke_all(act.tx, act.me.id, _OWN_KEYS, sparing=None if invited else act.key.id)
         await act.record("password_set", keys_revoked=revoked)
         return await people.get(act.tx, act.me.id)
+
+
+async def _require_standing_inviter(act: Act) -> None:
+    """Whoever made an invitation has seen its link, so it is good only while they could make it again."""
+    inviter = await people.find(act.tx, act.key.issued_by) if act.key.issued_by else None
+    if not inviter or inviter.offboarded_at or not covers(inviter.permissions, [MANAGE_PEOPLE, *act.me.permissions]):
+        raise Unauthenticated("unauthenticated", "This invitation no longer holds. Ask for a new link.")

@@ -38,7 +38,5 @@ async def lift_in(act: Act, agent: Agent, note: str | None) -> Agent:
 async def revoke(actor: Actor, id_or_key: str) -> Agent:
     async with actor.changing(Change.STOPS) as act:
         agent = await ownership.visible(act, id_or_key)
-        if agent.revoked_at:
-            return agent
         await workloads.revoke(act.tx, agent.id)
-        return await recorded(act, "agent_revoked", agent.id)
+        return agent if agent.revoked_at else await recorded(act, "agent_revoked", agent.id)

@@ -21,6 +21,7 @@ class Approval:
     agent_key: str
     delegator_user_id: UUID | None
     delegator_email: str | None
+    reassigned: bool  # since then, so that it is neither owner's
     purpose: str | None
     tool: str
     permission: str | None
@@ -59,7 +60,8 @@ class RecentCall:
 _STATUS = "status_now(it.status, it.expires_at)"
 _SELECT = f"""
     SELECT it.id, {_STATUS} AS status, it.workload_id AS agent_id, w.agent_key,
-           w.delegator_id AS delegator_user_id, (SELECT email FROM people WHERE id = w.delegator_id) AS delegator_email,
+           it.delegator_id AS delegator_user_id, it.delegator_id <> w.delegator_id AS reassigned,
+           (SELECT email FROM people WHERE id = it.delegator_id) AS delegator_email,
            it.purpose, it.tool, it.permission, it.resource, it.digest, it.created_at, it.expires_at,
            greatest(extract(epoch FROM it.expires_at - now()), 0)::integer AS seconds_left,
            it.first_approver AS first_approver_id,
@@ -83,12 +85,13 @@ async def page(tx: Connection, window: rows.Window, reader: User, status: Approv
     filters: dict[str, object] = {f"{_STATUS} = ?": status}
     if status is ApprovalStatus.PENDING:
         filters["it.expires_at > now() AND it.status = ?"] = status  # the same, in a form that has an index
+    own = "it.delegator_id = ? AND w.delegator_id = ?"
     if not holds(reader.permissions, DECIDE_APPROVALS):
-        filters["w.delegator_id = ?"] = reader.id
+        filters[own] = reader.id
     elif EVERYTHING not in reader.permissions:
         held = "(SELECT r.permissions FROM people p JOIN roles r ON r.name = p.role WHERE p.id = ?)"
         wanted = "ARRAY[it.permission, split_part(it.permission, ':', 1) || ':*']"
-        filters[f"(w.delegator_id = ? OR it.permission IS NULL OR {held} && {wanted})"] = reader.id
+        filters[f"({own} OR it.permission IS NULL OR {held} && {wanted})"] = reader.id
     return await rows.page(tx, Approval, _SELECT, window, filters)
 
 

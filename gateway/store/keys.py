@@ -17,6 +17,7 @@ class Key:
     kind: Literal["person", "sign_in", "invitation", "launcher"]
     prefix: str
     user_id: UUID
+    issued_by: UUID | None  # none if it was the host
     agent_id: UUID | None
     writes_enabled: bool
     created_at: datetime
@@ -25,8 +26,8 @@ class Key:
 
 
 _COLUMNS = """
-    id, kind, prefix, person_id AS user_id, workload_id AS agent_id, writes_enabled, created_at, expires_at,
-    revoked_at
+    id, kind, prefix, person_id AS user_id, issued_by, workload_id AS agent_id, writes_enabled,
+    created_at, expires_at, revoked_at
 """
 _LIVE = "revoked_at IS NULL AND expires_at > clock_timestamp()"
 
@@ -34,16 +35,17 @@ _LIVE = "revoked_at IS NULL AND expires_at > clock_timestamp()"
 async def create(
     tx: Connection,
     token: Token,
+    issued_by: UUID | None,
     person_id: UUID,
     life: timedelta,
     agent_id: UUID | None = None,
     writes_enabled: bool = True,
 ) -> Key:
     query = f"""
-        INSERT INTO keys (kind, prefix, secret_hash, person_id, expires_at, workload_id, writes_enabled)
-        VALUES ($1, $2, $3, $4, now() + $5, $6, $7) RETURNING {_COLUMNS}
+        INSERT INTO keys (kind, prefix, secret_hash, person_id, expires_at, workload_id, writes_enabled, issued_by)
+        VALUES ($1, $2, $3, $4, now() + $5, $6, $7, $8) RETURNING {_COLUMNS}
     """
-    values = (token.kind.name.lower(), token.prefix, token.hash, person_id, life, agent_id, writes_enabled)
+    values = (token.kind.name.lower(), token.prefix, token.hash, person_id, life, agent_id, writes_enabled, issued_by)
     return await rows.one(tx, Key, query, *values)
 
 
@@ -67,14 +69,6 @@ async def page_of_agent(tx: Connection, window: rows.Window, agent_id: UUID) -> 
 async def revoke(tx: Connection, key_id: UUID) -> Key:
     query = f"UPDATE keys SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1 RETURNING {_COLUMNS}"
     return await rows.one(tx, Key, query, key_id)
-
-
-async def revoke_invitations_to(tx: Connection, role: str) -> None:
-    query = f"""
-        UPDATE keys SET revoked_at = now()
-        WHERE kind = 'invitation' AND person_id IN (SELECT id FROM people WHERE role = $1) AND {_LIVE}
-    """
-    await tx.execute(query, role)
 
 
 async def revoke_all(

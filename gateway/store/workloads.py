@@ -96,8 +96,11 @@ async def page(
     return await rows.page(tx, Agent, _SELECT, window, filters)
 
 
-async def describe(tx: Connection, agent_id: UUID, display_name: str, description: str) -> None:
-    query = "UPDATE workloads SET display_name = $2, description = $3 WHERE id = $1"
+async def describe(tx: Connection, agent_id: UUID, display_name: str | None, description: str | None) -> None:
+    query = """
+        UPDATE workloads SET display_name = coalesce($2, display_name), description = coalesce($3, description)
+        WHERE id = $1
+    """
     await tx.execute(query, agent_id, display_name, description)
 
 
@@ -111,8 +114,13 @@ async def set_delegation(tx: Connection, agent_id: UUID, delegation: Iterable[st
     await tx.execute("UPDATE workloads SET delegation = $2 WHERE id = $1", agent_id, sorted(set(delegation)))
 
 
-async def set_withheld(tx: Connection, agent_id: UUID, withheld: Iterable[str]) -> None:
-    await tx.execute("UPDATE workloads SET withheld = $2 WHERE id = $1", agent_id, sorted(withheld))
+async def change_withheld(tx: Connection, agent_id: UUID, add: Iterable[str], remove: Iterable[str]) -> None:
+    """From the row as it is by then: an urgent stop may run beside another change."""
+    query = """
+        UPDATE workloads SET withheld = ARRAY(SELECT unnest(withheld || $2) EXCEPT SELECT unnest($3::text[]) ORDER BY 1)
+        WHERE id = $1
+    """
+    await tx.execute(query, agent_id, list(add), list(remove))
 
 
 async def reassign(tx: Connection, agent_id: UUID, delegator_id: UUID) -> None:

@@ -122,7 +122,7 @@ async def test_a_former_owner_keeps_nothing(remit, owner, owned, operator):
     record = (await operator.present("PATCH", f"{owned.path}/owner", {"owner_user_id": operator.id})).ok()
 
     assert (record["delegation"], record["delegator_user_id"]) == ([], operator.id)
-    assert [item["status"] for item in (await operator.get("/approvals")).ok()["items"]] == ["void", "void"]
+    assert [item["status"] for item in (await remit.admin.get("/approvals")).ok()["items"]] == ["void", "void"]
     (await operator.present("PUT", f"{owned.path}/delegation", {"delegation": DELEGATION})).ok()
     assert (await (await operator.mint(owned)).post("/crm/refunds", {"charge": "ch_2"})).status == 428
     for secret in (owned.token, rotated):

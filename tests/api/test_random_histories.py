@@ -167,7 +167,8 @@ class History:
             may = self.may_widen(who, bot) and (who.operates or not barred)
             if await self.attempt(who, may, method, bot.path + path, body, needs_presence=True):
                 bot.has.add(thing)
-                bot.withheld.discard(thing.split()[0])
+                if thing not in CALLS or f"{thing} on" in bot.has:  # declaring a tool leaves its switch alone
+                    bot.withheld.discard(thing.split()[0])
 
     def hold(self, bot, credential):
         client = copy(bot.secrets[0].client)

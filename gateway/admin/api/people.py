@@ -10,6 +10,7 @@ from gateway.admin.context import Context
 from gateway.admin.values import Email, Grants, NewPassword, OrganizationName, Password, RoleName
 from gateway.control import people, roles, sign_in
 from gateway.control.actor import Actor
+from gateway.control.errors import Invalid
 from gateway.control.sign_in import MAX_KEY_LIFE, TOKEN_LIFE, IssuedKey, Me
 from gateway.core.tokens import TokenKind
 from gateway.store.keys import Key
@@ -32,6 +33,7 @@ class PasswordChange(Body):
 
 
 class RoleChange(Body):
+    name: RoleName | None = None
     permissions: Grants
 
 
@@ -119,6 +121,8 @@ async def change_role(actor: Actor, name: RoleName, body: RoleChange) -> Role:
 
     Needs people:manage, and presence if it adds any.
     """
+    if body.name not in (None, name):
+        raise Invalid("invalid_request", "A role's name never changes. Create a new role.")
     return await roles.update(actor, name, body.permissions)
 
 

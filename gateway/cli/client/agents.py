@@ -253,7 +253,10 @@ def _set(
 ) -> None:
     spec = {"agent_key": now["agent_key"], "tools": sorted(tools), "delegation": sorted(delegation)}
     # Planned before the password is asked for, so that a narrowing made while it is typed is not undone.
-    fleet.carry_out(client, [spec], fleet.plan_for(client, [spec]), password_stdin)
+    plan = fleet.plan_for(client, [spec])
+    if client.call("GET", api.path_of("agents", now["id"])) != now:
+        fail("Someone changed the agent just now. Look at it, and try again.", 6)
+    fleet.carry_out(client, [spec], plan, password_stdin)
     output.done(client.call("GET", api.path_of("agents", now["id"])), as_json, _MAY_NOW)
 
 

@@ -81,7 +81,10 @@ def _print_in_full(approval: Any) -> None:
         typer.secho(f"The same call {ran}, at {output.shown('at', run['at'])}.", fg="red")
     if request := approval["request"]:
         lines = [f"{request['method']} {request['target']}", *(": ".join(header) for header in request["headers"]), ""]
-        if request["body"] is None:
+        if request["masked"]:
+            lines += [f"{argument['name']}: {argument['value']}" for argument in request["arguments"] or ()]
+            lines.append("(Only an approver sees the whole request.)")
+        elif request["body"] is None:
             lines.append(
                 f"({request['body_size']:,} bytes that cannot be shown here; SHA-256 {request['body_sha256']})"
             )

@@ -89,6 +89,8 @@ def run(
 
     The command gets REMIT_GATEWAY_URL and REMIT_AGENT_TOKEN. The credential is revoked when it ends.
     """
+    if not 1 <= session_life <= _SESSION_SECONDS:
+        fail(f"--session-ttl is {_SESSION_SECONDS // 3600}h at most, and a second at least.", 2)
     child = _Child()
     minted = credentials.mint(api.signed_in(to_mint=True), agent, kind, writes, life, purpose=None)
     gateway = api.Client(f"{minted['gateway_url']}/_remit", minted["token"])
@@ -113,13 +115,15 @@ def run(
 def _keep_renewing(gateway: api.Client, session: dict[str, object], session_id: str, life: int) -> None:
     """Renews at half-life; but not a session that someone ended, nor over one that the command opened."""
     pause = life / 2
+    renewed: str | None = session_id  # None while the reply to a renewal is missing
     while True:
         time.sleep(pause)
         try:
             newest = gateway.call("GET", "/whoami")["session"]
-            if newest["id"] != session_id or newest["ended"]:
+            if newest["ended"] or renewed not in (None, newest["id"]):
                 return
-            session_id, pause = gateway.call("POST", "/sessions", session)["id"], life / 2
+            renewed = None
+            renewed, pause = gateway.call("POST", "/sessions", session)["id"], life / 2
         except api.Refused as refused:
             if refused.status == 401:
                 return

@@ -23,10 +23,10 @@ _INVITED = "Send {email} this link. It works once, for 7 days:\n\n  {invitation_
 def person_id(client: api.Client, person: str) -> str:
     if "@" not in person:
         return person
-    newest = next(client.items("/users", email=person), None)  # and so the one who has not left, if any
-    if newest is None:
+    found = min(client.items("/users", email=person), key=lambda user: bool(user["offboarded_at"]), default=None)
+    if found is None:
         fail(f"Nobody here has the address {person}.", 5)
-    return str(newest["id"])
+    return str(found["id"])
 
 
 @user.command("add")

@@ -22,6 +22,7 @@ from gateway.core.http.resource import ResourceTemplate
 from gateway.core.http.routes import Router
 from gateway.core.model import Effect, Tool
 from gateway.core.reasons import ambiguous
+from gateway.core.redaction import Redaction
 from gateway.core.text import storable, storable_tree
 
 MAX_RECORDED_FIELD = 1000
@@ -38,6 +39,7 @@ class Endpoint:
     hold: float = 0
     template: ResourceTemplate | None = None
     fields: tuple[FieldPath, ...] = ()
+    redaction: Redaction = field(default_factory=Redaction)
 
 
 REFUSED = Endpoint(tool=None)
@@ -144,7 +146,7 @@ def describe(api: HttpApi, head: Head, endpoint: Endpoint, content: Content | No
         has_body = head.body_type is not None and content != b""
         has_arguments = has_body or head.target.partition("?")[2] != ""
         resource = f"{head.path}#{digest}" if has_arguments else head.path
-    recorded = {name: _recordable(value) for name, value in values.items()}
+    recorded = {name: _recordable(value) for name, value in endpoint.redaction.masked(values).items()}
     return Description(storable(resource) if values else resource, digest, recorded or None)
 
 
