@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
+from yarl import URL
+
 from gateway import metrics
 from gateway.catalogue.model import Upstream
 from gateway.core.http import paths
@@ -102,8 +104,9 @@ class Forwarder:
                 state = OutcomeState.CUT_SHORT
                 shown = upstream.api.headers.towards_agent(reply.headers.items())
                 if any(name in reply.headers for name in LINK_HEADERS):
-                    shown = upstream.links.rewrite(shown, reply.url, outbound.gateway_url())
-                    await self._remember_redirect(ruling, upstream, reply)
+                    asked = URL(upstream.base_url + head.target, encoded=True)
+                    shown = upstream.links.rewrite(shown, asked, outbound.gateway_url())
+                    await self._remember_redirect(ruling, upstream, reply, asked)
                 result = await relay(Answer(reply, shown, exchange))
                 state = OutcomeState.COMPLETE
                 return result
@@ -125,10 +128,10 @@ class Forwarder:
     async def close(self) -> None:
         await self._client.close()
 
-    async def _remember_redirect(self, ruling: Ruling, upstream: Upstream, reply: Reply) -> None:
+    async def _remember_redirect(self, ruling: Ruling, upstream: Upstream, reply: Reply, asked: URL) -> None:
         """Clients follow a redirect unasked, and must not be quarantined for it."""
         location = reply.headers.get("Location") if reply.status in _REDIRECTS else None
-        target = upstream.links.at_gateway(location, reply.url) if location else None
+        target = upstream.links.at_gateway(location, asked) if location else None
         if target is None or target.startswith(ELSEWHERE):
             return
         raw_path = target.partition("#")[0].partition("?")[0].removeprefix(f"/{upstream.name}")

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from gateway.core.model import Call, Decision, Facts, Surface
 from gateway.store.gate import ApprovalQuery, Caller, FactsQuery
 from gateway.store.stored_requests import StoredRequest
@@ -43,8 +45,7 @@ class Ticket:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Ruling:
+class Ruling(Struct, frozen=True):
     """A decision that is committed. Only a lane makes one."""
 
     id: str

@@ -1,11 +1,18 @@
-"""Sends a request to an HTTP upstream exactly as given, with the upstream's secret, and at most once."""
+"""Sends a request to an HTTP upstream exactly as given, with the upstream's secret, and a write at most once.
 
+This stands on aiohttp's connector, writer and parser, not on its ClientSession. A session requotes URLs, adds
+headers, keeps cookies, follows redirects and repeats a PUT or a DELETE, and is a third of what a call costs.
+"""
+
+import asyncio
 from collections.abc import AsyncIterable, Callable
-from contextvars import ContextVar
-from http import HTTPStatus
-from typing import Any
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.connector import Connection
+from aiohttp.http import HttpProcessingError, RawResponseMessage, StreamWriter
+from aiohttp.streams import EofStream
+from multidict import CIMultiDict
 from yarl import URL
 
 from gateway.catalogue.model import Upstream
@@ -13,54 +20,64 @@ from gateway.core.http.headers import Headers
 from gateway.core.http.routes import SAFE_METHODS
 from gateway.core.model import Effect
 
-_CONNECT_SECONDS = 10
+Body = bytes | AsyncIterable[bytes] | None
 
-_on_connected = ContextVar[Callable[[], None]]("on_connected")
+_TIME_TO_CONNECT = aiohttp.ClientTimeout(sock_connect=10)
+_MOST_SPOILED = 16
+_INTERIM = frozenset(range(100, 200)) - {101}
+_FAILURES = (aiohttp.ClientError, HttpProcessingError, EofStream, OSError)
 
 
 class Broken(Exception):
     """No connection could be made, or it failed."""
 
 
-class _Request(aiohttp.ClientRequest):
-    async def send(self, conn: aiohttp.connector.Connection) -> aiohttp.ClientResponse:
-        _on_connected.get()()
-        return await super().send(conn)
-
-
 class Reply:
-    __slots__ = ("_response", "headers", "phrase", "status", "url")
+    """Holds its connection until it is closed."""
 
-    def __init__(self, response: aiohttp.ClientResponse, url: URL) -> None:
-        self._response = response
-        self.url = url
-        self.status = response.status
-        self.phrase = response.reason
-        self.headers = response.headers
+    __slots__ = ("_connection", "_content", "_upload", "headers", "phrase", "status")
+
+    def __init__(
+        self,
+        message: RawResponseMessage,
+        content: aiohttp.StreamReader,
+        connection: Connection,
+        upload: asyncio.Task[bool] | None,
+    ) -> None:
+        self._connection, self._content, self._upload = connection, content, upload
+        self.status, self.phrase, self.headers = message.code, message.reason, message.headers
 
     def whole(self) -> bytes | None:
         """The body, if all of it has already come."""
-        content = self._response.content
+        content = self._content
         return content.read_nowait() if content.is_eof() and not content.exception() else None
 
     async def read(self) -> bytes:
         """The next piece of the body, and nothing at its end. Raises Broken."""
         try:
-            return await self._response.content.readany()
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            return await self._content.readany()
+        except _FAILURES as error:
             raise Broken from error
 
     def close(self) -> None:
-        self._response.release()
+        """The connection is used again only if both the request and the reply went over it whole."""
+        upload, transport = self._upload, self._connection.transport
+        sent = upload is None or (upload.done() and not upload.cancelled() and upload.result())
+        if sent and self._content.at_eof() and transport and not transport.get_write_buffer_size():
+            self._connection.release()
+        else:
+            _discard(self._connection, upload)
 
 
 class HttpClient:
     def __init__(self) -> None:
         # An upstream may close an idle connection just as it is reused. A read is then sent again. A write
         # cannot be, so it takes only a connection that was in use a moment ago, or for the gravest a new one.
-        self._repeating = _session(keepalive_timeout=15)
-        self._once = _session(keepalive_timeout=1, middlewares=(_never_again,))
-        self._fresh = _session(force_close=True, middlewares=(_never_again,))
+        self._repeating = aiohttp.TCPConnector(limit=0, keepalive_timeout=15)
+        self._once = aiohttp.TCPConnector(limit=0, keepalive_timeout=1)
+        self._fresh = aiohttp.TCPConnector(limit=0, force_close=True)
+        self._loop = asyncio.get_running_loop()
+        self._places: dict[str, tuple[aiohttp.ClientRequest, str]] = {}
 
     async def send(
         self,
@@ -69,49 +86,105 @@ class HttpClient:
         method: str,
         target: str,
         headers: Headers,
-        body: bytes | AsyncIterable[bytes] | None,
+        body: Body,
         on_connected: Callable[[], None],
     ) -> Reply:
-        """Returns when the reply's headers have come. Until `on_connected`, nothing has gone out. Raises Broken."""
-        _on_connected.set(on_connected)
-        if effect is Effect.READ and body is None and method in SAFE_METHODS:
-            session = self._repeating
-        else:
-            session = self._fresh if effect is Effect.IRREVERSIBLE else self._once
-        # `encoded`, or yarl would resolve dots and requote what was checked.
-        url = URL(upstream.base_url + target, encoded=True)
-        outgoing = [(name.title(), value) for name, value in headers]
-        outgoing += upstream.secret_headers
-        try:
-            response = await session.request(method, url, headers=outgoing, data=body, allow_redirects=False)
-        except (aiohttp.ClientError, OSError) as error:
-            raise Broken from error
-        if response.status < HTTPStatus.OK:  # a switch of protocol that nobody asked for, or no status at all
-            response.close()
-            raise Broken
-        return Reply(response, url)
+        """Returns when the reply's headers have come. Until `on_connected`, nothing has gone out. Raises Broken.
+
+        A body that streams is sent in chunks, unless `headers` give its length.
+        """
+        place, base_path = self._place(upstream.base_url)
+        outgoing = CIMultiDict([("Host", place.headers["Host"]), *[(name.title(), value) for name, value in headers]])
+        outgoing.update(upstream.secret_headers)
+        if isinstance(body, bytes) or (body is None and method not in SAFE_METHODS):
+            outgoing["Content-Length"] = str(len(body or b""))
+        elif body and "Content-Length" not in outgoing:
+            outgoing["Transfer-Encoding"] = "chunked"
+        path = base_path + target
+        line = f"{method} {path if path.startswith('/') else '/' + path} HTTP/1.1"
+
+        may_repeat = effect is Effect.READ and body is None and method in SAFE_METHODS
+        pool = self._repeating if may_repeat else self._fresh if effect is Effect.IRREVERSIBLE else self._once
+        while True:
+            connection, protocol = await _connect(pool, place)
+            on_connected()
+            try:
+                protocol.set_response_params(
+                    skip_payload=method == "HEAD", read_until_eof=True, auto_decompress=False, max_field_size=65536
+                )
+                return await self._exchange(connection, protocol, line, outgoing, body)
+            except _FAILURES as error:
+                if not (may_repeat and isinstance(error, aiohttp.ClientConnectionError)):
+                    raise Broken from error
+                may_repeat, pool = False, self._fresh
 
     async def close(self) -> None:
-        for session in (self._repeating, self._once, self._fresh):
-            await session.close()
+        for pool in (self._repeating, self._once, self._fresh):
+            await pool.close()
+
+    def _place(self, base_url: str) -> tuple[aiohttp.ClientRequest, str]:
+        """A request that is never sent, which is how a connector is told where to connect; and the base path."""
+        if base_url not in self._places:
+            url = URL(base_url, encoded=True)
+            self._places[base_url] = aiohttp.ClientRequest("GET", url, loop=self._loop), url.raw_path.removesuffix("/")
+        return self._places[base_url]
+
+    async def _exchange(
+        self, connection: Connection, protocol: ResponseHandler, line: str, headers: CIMultiDict[str], body: Body
+    ) -> Reply:
+        upload = None
+        try:
+            writer = StreamWriter(protocol, self._loop)
+            await writer.write_headers(line, headers)
+            if body is None:
+                writer.send_headers()
+            elif isinstance(body, bytes):
+                await writer.write(body, drain=False)
+            else:
+                # Beside the reply, which may come before the upstream has read it all.
+                writer.chunked = "Transfer-Encoding" in headers
+                upload = asyncio.create_task(_stream(body, writer))
+            message, content = await protocol.read()
+            while message.code in _INTERIM:
+                message, content = await protocol.read()
+            if message.code < 200:  # a switch of protocol that nobody asked for, or no status at all
+                raise Broken
+            return Reply(message, content, connection, upload)
+        except BaseException:
+            _discard(connection, upload)
+            raise
 
 
-def _session(middlewares: tuple[aiohttp.ClientMiddlewareType, ...] = (), **pooling: Any) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, **pooling),
-        middlewares=middlewares,
-        request_class=_Request,
-        timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
-        cookie_jar=aiohttp.DummyCookieJar(),  # or one agent's cookies would be sent for the next
-        auto_decompress=False,
-        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-        max_field_size=65536,
-    )
+async def _connect(pool: aiohttp.TCPConnector, place: aiohttp.ClientRequest) -> tuple[Connection, ResponseHandler]:
+    for _ in range(_MOST_SPOILED):
+        try:
+            connection = await pool.connect(place, [], _TIME_TO_CONNECT)
+        except _FAILURES as error:
+            raise Broken from error
+        # Whatever the upstream sent while the connection lay idle must not pass for the next caller's reply.
+        if (protocol := connection.protocol) is not None and not protocol.should_close:
+            return connection, protocol
+        connection.close()
+    raise Broken
 
 
-async def _never_again(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """aiohttp repeats a PUT or a DELETE after these errors, unless it does not recognise them."""
+async def _stream(body: AsyncIterable[bytes], writer: StreamWriter) -> bool:
+    """Whether all of it went out. If not, the connection is ended, so that the upstream cannot think that it did."""
     try:
-        return await send(request)
-    except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
-        raise Broken from error
+        writer.send_headers()
+        async for piece in body:
+            await writer.write(piece)
+        await writer.write_eof()
+    except Exception:
+        if writer.transport:
+            writer.transport.abort()
+        return False
+    return True
+
+
+def _discard(connection: Connection, upload: asyncio.Task[bool] | None) -> None:
+    if upload:
+        upload.cancel()
+    if transport := connection.transport:
+        transport.abort()  # `close` would go on sending what is buffered
+    connection.close()

@@ -91,4 +91,4 @@ async def test_no_generated_request_gets_a_server_error_or_an_undescribed_reply(
         await remit.sql("DELETE FROM password_guesses")
 
     assert faults == []
-    assert never_succeeded == []
+    assert never_succeeded == ["POST /me/passkeys"]  # it takes an authenticator's answer, which cannot be generated
