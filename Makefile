@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format bench
+.PHONY: demo test lint format bench bench-pages
 
 demo: .venv/.runs
 	@$(BIN)/remit demo
@@ -21,6 +21,9 @@ format: .venv/.tests
 
 bench: .venv/.runs
 	$(BIN)/python -m benchmarks
+
+bench-pages: .venv/.runs
+	$(BIN)/python -m benchmarks.pages
 
 .venv/.runs: pyproject.toml
 	@echo "Setting up .venv ..."

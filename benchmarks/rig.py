@@ -22,8 +22,9 @@ from gateway.control.actor import Control
 from gateway.core.model import MAX_CREDENTIAL_LIFE, CredentialKind
 from gateway.core.tokens import TokenKind, mint
 
+ADMIN, PASSWORD = "admin@example.com", secrets.token_hex()
 FILE = """
-listen: {{agents: "127.0.0.1:{port}", admin: "127.0.0.1:0", metrics: "127.0.0.1:0"}}
+listen: {{agents: "127.0.0.1:{port}", admin: "127.0.0.1:{admin_port}", metrics: "127.0.0.1:0"}}
 upstreams:
   crm:
     url: {upstream}
@@ -31,6 +32,7 @@ upstreams:
     tools:
       get_contact: {{route: "GET /contacts/{{id}}"}}
       update_contact: {{route: "PATCH /contacts/{{id}}", effect: write}}
+      delete_contact: {{route: "DELETE /contacts/{{id}}"}}
       get_invoice: {{route: "GET /invoices/{{id}}", permission: "billing:read"}}
 """
 FILLER_TOOL = """      get_thing_{n}: {{route: "GET /things-{n}/{{id}}/parts"}}\n"""
@@ -41,6 +43,7 @@ class Rig:
     folder: Path
     bare_url: str
     remit_url: str
+    admin_url: str
     database_url: str
     genuine: Path
     forged: Path
@@ -60,11 +63,11 @@ class Rig:
 def started(agent_count, tool_count):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="remit-bench-")))
-        upstream_port, bare_port, remit_port = _free_ports(3)
+        upstream_port, bare_port, remit_port, admin_port = _free_ports(4)
         upstream = f"http://127.0.0.1:{upstream_port}"
         file = folder / "remit.yaml"
-        filler = "".join(FILLER_TOOL.format(n=n) for n in range(tool_count - 3))
-        file.write_text(FILE.format(port=remit_port, upstream=upstream) + filler)
+        filler = "".join(FILLER_TOOL.format(n=n) for n in range(tool_count - 4))
+        file.write_text(FILE.format(port=remit_port, admin_port=admin_port, upstream=upstream) + filler)
         config = load(file)
         storage = stack.enter_context(app.storage(config.settings))
 
@@ -77,17 +80,25 @@ def started(agent_count, tool_count):
         stack.enter_context(_serving(bare_port, log, "benchmarks.bare", bare_port, upstream))
         stack.enter_context(_serving(remit_port, log, "gateway", "serve", "--config", file))
         yield Rig(
-            folder, f"http://127.0.0.1:{bare_port}", f"http://127.0.0.1:{remit_port}", storage.url, genuine, forged
+            folder,
+            f"http://127.0.0.1:{bare_port}",
+            f"http://127.0.0.1:{remit_port}",
+            f"http://127.0.0.1:{admin_port}",
+            storage.url,
+            genuine,
+            forged,
         )
 
 
 async def _hire(database, config, count):
     """Through `control`, on one proof of presence; the API would hash the password for each agent."""
-    password = secrets.token_hex()
-    founded = await host.found_organization(database, "default", "admin@example.com", password)
+    founded = await host.found_organization(database, "default", ADMIN, PASSWORD)
     control = Control(database, LiveCatalogue(Catalogue(config.upstreams, ["default"])), config.settings.admin_url())
-    admin = await (await control.actor(founded.token, [TokenKind.PERSON], "127.0.0.1")).proving(password)
-    tools, delegation = ["crm_get_contact", "crm_update_contact", "crm_get_invoice"], ["crm:read", "crm:write"]
+    admin = await (await control.actor(founded.token, [TokenKind.PERSON], "127.0.0.1")).proving(PASSWORD)
+    tools, delegation = (
+        ["crm_get_contact", "crm_update_contact", "crm_delete_contact", "crm_get_invoice"],
+        ["crm:read", "crm:write"],
+    )
     minted = []
     for number in range(count):
         key = f"agent-{number}"

@@ -11,7 +11,7 @@ from gateway.control.ceremonies import Challenge, Signed
 from gateway.control.errors import Conflict, NotFound
 from gateway.core.permissions import EVERYTHING
 from gateway.core.tokens import TokenKind
-from gateway.store import database, passkeys, trail
+from gateway.store import database, keys, passkeys, trail
 from gateway.store import people as stored_people
 from gateway.store.passkeys import Passkey
 
@@ -59,7 +59,8 @@ async def remove(actor: Actor, passkey_id: UUID) -> Passkey:
         if await passkeys.are_required(act.tx) and not await passkeys.of_person(act.tx, act.me.id):
             mend = "Enrol another first; if it is lost, ask an admin to reset your passkeys."
             raise Conflict("last_passkey", f"Your organization requires passkeys, and this is your last. {mend}")
-        await act.record("passkeys_removed", person=act.me.email, passkeys=removed)
+        revoked = await keys.revoke_all(act.tx, act.me.id, [TokenKind.SIGN_IN], sparing=act.key.id)
+        await act.record("passkeys_removed", person=act.me.email, passkeys=removed, keys_revoked=revoked)
         return removed[0]
 
 
@@ -69,7 +70,9 @@ async def reset(actor: Actor, person_id: UUID) -> list[Passkey]:
         person = await people.editable(act, person_id)
         act.require_presence()
         removed = await passkeys.remove(act.tx, person.id)
-        await act.record("passkeys_removed", person=person.email, passkeys=removed)
+        # Whoever found the device may be signed in by it.
+        revoked = await keys.revoke_all(act.tx, person.id, [TokenKind.SIGN_IN, TokenKind.PERSON], sparing=act.key.id)
+        await act.record("passkeys_removed", person=person.email, passkeys=removed, keys_revoked=revoked)
         return removed
 
 

@@ -41,8 +41,9 @@ def has_secrets(endpoint: Endpoint | None) -> bool:
 
 def masked(stored: StoredRequest, endpoint: Endpoint | None) -> RequestShown:
     def shown(argument: Argument) -> Argument:
-        # An argument with no name is a body that could not be taken apart.
-        is_open = endpoint and argument.name and not endpoint.redaction.covers(argument.name)
+        # With no name it could not be taken apart, and an escape could stand for any letter.
+        text = f"{argument.name} {argument.value}"
+        is_open = endpoint and argument.name and "\\u" not in text and not endpoint.redaction.covers(text)
         return argument if is_open else replace(argument, value=MASK)
 
     request = whole(stored)

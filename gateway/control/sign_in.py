@@ -128,7 +128,7 @@ async def revoke_key(act: Act, key: Key) -> Key:
 
 
 async def set_own_password(actor: Actor, password: str) -> User:
-    """Takes presence, or an invitation. Whatever else was had by the old password stops working."""
+    """Takes presence, or an invitation. Other tokens and sign-ins stop working; passkeys and launcher keys stay."""
     new_hash = await passwords.hash_new(password)
     async with actor.changing() as act:
         invited = act.key.kind == "invitation"

@@ -20,7 +20,7 @@ from gateway.core.http.bodies import BodyKind, body_type
 from gateway.core.http.fields import read_form
 from gateway.core.http.json_body import read_json
 from gateway.core.http.multipart import Part, read_parts
-from gateway.core.reasons import Refusal
+from gateway.core.reasons import Reason, Refusal
 from gateway.core.text import fold
 
 MOST_ARGUMENTS = 100
@@ -42,7 +42,7 @@ class Argument:
 
 
 def arguments_of(target: str, content_type: str | None, content: bytes) -> list[Argument] | None:
-    """All of them, or None if a list would leave anything out. Only a part of a multipart body is ever summed up."""
+    """All of them, or None if a list would leave anything out. A value that is very long or binary is summed up."""
     try:
         query = list(_fields(target.partition("?")[2]))
         typed = body_type(content_type if content else None)
@@ -52,11 +52,11 @@ def arguments_of(target: str, content_type: str | None, content: bytes) -> list[
     if not typed.is_utf8 and not all(f"{name}{value}".isascii() for name, value in body):
         return None
     pairs = query + body
-    if len(pairs) > MOST_ARGUMENTS or any(len(n) > _LONGEST_NAME or len(v) > LONGEST_VALUE for n, v in pairs):
+    if len(pairs) > MOST_ARGUMENTS or any(len(name) > _LONGEST_NAME for name, _ in pairs):
         return None
     clashing = _clashing([name for name, _ in pairs])
     return [
-        Argument("query" if at < len(query) else "body", visible(name), visible(value), name in clashing)
+        Argument("query" if at < len(query) else "body", visible(name), visible(_fitting(value)), name in clashing)
         for at, (name, value) in enumerate(pairs)
     ]
 
@@ -67,8 +67,10 @@ def _body_pairs(kind: BodyKind, content: bytes) -> Iterator[tuple[str, str]]:
     if kind is BodyKind.MULTIPART:
         # The stored Content-Type has no boundary, because the digest has none.
         for part in read_parts(content, content[:300].lstrip()[2:].partition(b"\r\n")[0].decode()):
-            yield _field_name(part.name or ""), _part(part, content[part.start : part.end])
-    elif kind is BodyKind.JSON and len(content) <= MOST_ARGUMENTS * LONGEST_VALUE:
+            yield _field_name(part.name) if part.name else "", _part(part, content[part.start : part.end])
+    elif len(content) > MOST_ARGUMENTS * LONGEST_VALUE:
+        raise Refusal(Reason.TOO_LARGE)
+    elif kind is BodyKind.JSON:
         yield from _leaves("", read_json(content)[0])
     elif kind is BodyKind.FORM and not content.lstrip().startswith((b"{", b"[")):
         yield from _fields(content.decode())
@@ -106,6 +108,11 @@ def _part(part: Part, data: bytes) -> str:
         if len(data) <= LONGEST_VALUE // 2:
             return head + _quoted(data.decode())
     return f"{head}(not shown: {len(data):,} bytes, SHA-256 {hashlib.sha256(data).hexdigest()})"
+
+
+def _fitting(value: str) -> str:
+    """One long value must not cost the reader the list, and with it the warning about names that clash."""
+    return value if len(value) <= LONGEST_VALUE else f"(not shown: about {len(value):,} characters)"
 
 
 def _quoted(text: str) -> str:

@@ -18,12 +18,14 @@ class Redaction:
     names: frozenset[str] = frozenset()  # folded
 
     def covers(self, path: str) -> bool:
-        """`path` is written as in `card.number` or `cards[0][number]`."""
+        """Whether a name is among the words of a path such as `cards[0].number`, or of any other text."""
         return not self.names.isdisjoint(_WORD.findall(fold(path)))
 
     def masked(self, value: Any) -> Any:
         if not self.names:
             return value
+        if isinstance(value, str):
+            return MASK if self.covers(value) else value  # it may be a document of its own, with the name inside
         if isinstance(value, dict):
             return {key: MASK if self.covers(key) else self.masked(member) for key, member in value.items()}
         return [self.masked(item) for item in value] if isinstance(value, list) else value

@@ -90,12 +90,11 @@ def test_json_that_is_called_a_form_is_shown_whole():
     ("content", "kind"),
     [
         (json.dumps([0] * (MOST_ARGUMENTS + 1)).encode(), JSON),
-        (json.dumps({"a": "x" * LONGEST_VALUE}).encode(), JSON),
-        (b"x" * LONGEST_VALUE, "text/plain"),
+        (b'{"a": 1}' + b" " * MOST_ARGUMENTS * LONGEST_VALUE, JSON),
         (b"\xff", "text/plain"),
         (b"a=%C3%A9", f"{FORM}; charset=iso-8859-1"),
     ],
-    ids=["many", "long value", "long text", "binary", "another charset"],
+    ids=["many", "huge", "binary", "another charset"],
 )
 def test_there_is_no_list_where_it_would_leave_something_out(content, kind):
     assert listed(content, kind) is None
@@ -127,3 +126,18 @@ def test_letters_that_pass_for_latin_are_spelled_out_and_other_languages_are_lef
         assert visible(disguised) == disguised.encode("unicode_escape").decode()
     for honest in ("Привет, мир", "Ελλάδα", "café 日本語，Straße m²"):
         assert visible(honest) == honest
+
+
+def test_one_long_value_does_not_hide_the_others_or_their_clash():
+    body = json.dumps({"fee": 5, "memo": "x" * LONGEST_VALUE, "Fee": 9999}).encode()
+
+    assert [(each.name, each.value[:11], each.clashes) for each in arguments_of("/", JSON, body)] == [
+        ("fee", "5", True),
+        ("memo", "(not shown:", False),
+        ("Fee", "9999", True),
+    ]
+
+
+def test_short_words_capitals_and_latin_variants_that_pass_for_ascii_are_spelled_out():
+    for disguised in ("\u0410\u0421\u041c\u0415", "\u0441\u043e_1042", "p\u0251ypal", "\ua4d0ay", "a\u2010b"):
+        assert visible(disguised) == disguised.encode("unicode_escape").decode()

@@ -16,7 +16,7 @@ upstreams:
         route: POST /payments/{id}
         self_approval: false
         record: [amount, payer, pin]
-        redact: [card, pin]
+        redact: [card, pin, secret]
 """
 
 
@@ -33,6 +33,9 @@ async def test_only_an_approver_sees_them(start_remit, upstream):
         (f"?amount=4900&pin={SECRET}", {}),
         ("", {"data": {"amount": "4900", "source[card][number]": SECRET}}),
         ("?amount=4900", {"data": f"card={SECRET}"}),
+        ("", {"data": {"amount": "4900", "payer": f'{{"card": "{SECRET}"}}'}}),
+        ("", {"json": {"amount": 4900, "\u017fecret": SECRET}}),
+        (f"?amount=4900&note=1;secret={SECRET}", {}),
     ):
         asked = await agent.post(f"/bank/payments/7{query}", **sent)
         path = page_of(asked)
@@ -55,7 +58,9 @@ async def test_only_an_approver_sees_them(start_remit, upstream):
     assert (await owner.get(path)).ok()["request"]["masked"]
 
 
-@pytest.mark.parametrize("change", [("[card, pin]", "[id]"), ("self_approval: false", 'resource: "{args.card.last4}"')])
+@pytest.mark.parametrize(
+    "change", [("[card, pin, secret]", "[id]"), ("self_approval: false", 'resource: "{args.card.last4}"')]
+)
 def test_what_everyone_sees_cannot_be_redacted(tmp_path, change):
     (tmp_path / "remit.yaml").write_text(CATALOGUE.replace("UPSTREAM", "http://localhost").replace(*change))
 

@@ -31,11 +31,12 @@ async def test_requiring_them_takes_every_permission_and_a_passkey_and_stopping_
 
 async def test_a_password_with_a_token_and_a_cookie_from_before_gets_nowhere(remit, agent, passkey):
     admin, visitor, asked = remit.admin, Visitor(remit), approval_id(await refund(agent))
-    spare = await Passkey.enrolled(admin)
+    await visitor.sign_in()
+    (await admin.delete(f"/me/passkeys/{(await Passkey.enrolled(admin)).id}")).ok()
+    assert not await visitor.is_signed_in()  # the removed passkey may have made that sign-in
     await visitor.sign_in()
     (await require(admin)).ok()
 
-    (await admin.delete(f"/me/passkeys/{spare.id}")).ok()
     assert (await admin.delete(f"/me/passkeys/{passkey.id}")).refusal == (409, "last_passkey")
     assert (await Passkey(admin).enrol()).refusal == BARRED
     for method, path, body in [
@@ -66,6 +67,7 @@ async def test_for_someone_with_no_passkey_a_password_enrols_the_first_and_does_
         reset = f"/users/{person.id}/passkeys/reset"
         assert (await remit.admin.post(reset)).refusal == (403, "presence_required")
         (await remit.admin.post(reset, {"presence": await passkey.presence()})).ok()
+        person.token = (await person.post("/tokens", {"email": person.email, "password": PASSWORD})).ok()["token"]
 
     assert (await Visitor(remit).sign_in(person.email)).status == 303
     assert (await person.present("POST", "/agents", {"agent_key": "mine"})).refusal == BARRED

@@ -62,7 +62,8 @@ async def revoke_token(visit: Visit, actor: Actor) -> web.Response:
 async def change_password(visit: Visit, actor: Actor) -> web.Response:
     new_password = visit.field("new_password", NewPassword)
     await sign_in.set_own_password(await visit.proving(actor), new_password)
-    return redirect("/account", "Your password is changed, and your other tokens and sign-ins are revoked.")
+    news = "Your password is changed, and your other tokens and sign-ins are revoked. Your passkeys stay."
+    return redirect("/account", news)
 
 
 async def _account(visit: Visit, actor: Actor, issued: sign_in.IssuedKey | None = None) -> web.Response:

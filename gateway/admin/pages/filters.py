@@ -8,6 +8,7 @@ from typing import Any
 from gateway.control.sign_in import Me
 from gateway.core import permissions
 from gateway.core.display import indented, visible
+from gateway.store.approvals import Approval
 
 _DIGEST = re.compile(r"#[0-9a-f]{64}$")
 
@@ -15,6 +16,11 @@ _DIGEST = re.compile(r"#[0-9a-f]{64}$")
 def without_digest(resource: str) -> str:
     """A default resource ends in the call's digest, which says nothing to a person."""
     return _DIGEST.sub("", resource)
+
+
+def resource_of(approval: Approval) -> str:
+    """An approval that was issued ahead has no digest, and its resource is all that there is to read."""
+    return approval.resource.removesuffix(f"#{approval.digest}") if approval.digest else approval.resource
 
 
 def in_utc(moment: datetime) -> str:
@@ -37,5 +43,5 @@ def holds(me: Me, permission: str) -> bool:
 
 
 ALL: dict[str, Callable[..., Any]] = {
-    show.__name__: show for show in (visible, indented, without_digest, in_utc, roughly, is_past, holds)
+    show.__name__: show for show in (visible, indented, without_digest, resource_of, in_utc, roughly, is_past, holds)
 }

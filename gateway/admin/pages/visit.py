@@ -32,7 +32,7 @@ COOKIE = "remit_sign_in"
 _ROWS_A_PAGE = 50
 _NEWS_COOKIE = "remit_news"
 _ASKS_AGAIN = ("presence_required", "presence_failed", "passkey_required")
-_PROOF_FIELDS = ("password", "passkey", "form_token")
+_PROOF_FIELDS = ("password", "passkey", "form_token", "confirmed")
 
 
 @dataclass(slots=True)
@@ -52,6 +52,10 @@ class Visit:
         """Only a page that was served with this cookie can know it."""
         cookie = self.request.cookies.get(COOKIE, "").encode(errors="replace")
         return hmac.new(cookie, b"form", hashlib.sha256).hexdigest()
+
+    @property
+    def confirming_mark(self) -> str:
+        return hashlib.sha256(ascii(self.confirming).encode()).hexdigest()
 
     def field(self, name: str, kind: Any) -> Any:
         """One field of the form, as `kind`, which is one of the types in `values`."""
@@ -81,6 +85,8 @@ class Visit:
         leads to a page that asks for one and then sends the same form again.
         """
         self.confirming = confirming
+        if self.form.get("confirmed", self.confirming_mark) != self.confirming_mark:
+            raise Forbidden("presence_failed", "What this would do has changed since you were asked. Read it again.")
         if self.form.get("passkey"):
             return await actor.proving_by_passkey(self.signed("passkey"))
         return await actor.proving(self.field("password", Password)) if self.form.get("password") else actor
@@ -119,6 +125,7 @@ def public(page: Callable[[Visit], Awaitable[web.StreamResponse]]) -> Handler:
         except Declined as declined:
             if visit.confirming and declined.reason in _ASKS_AGAIN:
                 fields = [(name, value) for name, value in visit.form.items() if name not in _PROOF_FIELDS]
+                fields.append(("confirmed", visit.confirming_mark))
                 problem = None if declined.reason == "presence_required" else declined
                 return visit.render("confirm.html", problem, confirming=visit.confirming, fields=fields)
             return visit.render("error.html", declined)
