@@ -6,10 +6,13 @@ import traceback
 from datetime import UTC, datetime
 
 _logger = logging.getLogger("remit")
+_encode = json.JSONEncoder(default=str).encode
 
 
 def info(event: str, **fields: object) -> None:
-    _logger.info(event, extra={"fields": fields})
+    # There is one for each refusal, so it skips `Logger.info`'s walk up the stack to find its caller.
+    if _logger.isEnabledFor(logging.INFO):
+        _logger.handle(_logger.makeRecord(_logger.name, logging.INFO, "", 0, event, (), None, extra={"fields": fields}))
 
 
 def warning(event: str, **fields: object) -> None:
@@ -32,7 +35,7 @@ class _JsonLines(logging.Formatter):
             # Never the exception's text: aiohttp's quote the header that they choked on.
             line["exception"] = type(error).__name__
             line["trace"] = [f"{f.filename}:{f.lineno}" for f in traceback.extract_tb(error.__traceback__)]
-        return json.dumps(line, default=str)
+        return _encode(line)
 
 
 def to_standard_error(level: int = logging.INFO) -> None:

@@ -140,11 +140,11 @@ async def earlier_runs(tx: Connection, approval: Approval) -> list[EarlierRun]:
     query = """
         SELECT d.id AS decision_id, d.at, o.detail->>'state' AS state, (o.detail->>'status')::integer AS status
         FROM approvals a
-        JOIN trail d ON d.id = a.spent_by
-        LEFT JOIN trail o ON o.id = outcome_id(a.spent_by)
+        CROSS JOIN LATERAL (SELECT id, at FROM trail WHERE id = a.spent_by LIMIT 1) d
+        LEFT JOIN LATERAL (SELECT detail FROM trail WHERE id = outcome_id(a.spent_by) LIMIT 1) o ON true
         WHERE a.workload_id = $1 AND a.status = 'spent' AND a.spent_digest = $2 AND a.id <> $3
           AND o.detail->>'state' IS DISTINCT FROM 'not_forwarded'
-        ORDER BY d.id DESC LIMIT 10
+        ORDER BY a.spent_by DESC LIMIT 10
     """
     return await rows.every(tx, EarlierRun, query, approval.agent_id, approval.digest, approval.id)
 
@@ -153,7 +153,11 @@ async def recent_calls(tx: Connection, approval: Approval) -> list[RecentCall]:
     """What the agent did in the same session just before it asked, newest first."""
     query = """
         SELECT d.at, d.tool, coalesce(d.detail #>> '{call,resource}', '') AS resource, d.verdict
-        FROM (SELECT * FROM trail WHERE kind = 'decision' AND agent_id = $1 AND id < $2 ORDER BY id DESC LIMIT 100) d
+        FROM (
+            -- Spelled so that only the index by agent gives this order, however stale the statistics are.
+            SELECT * FROM trail WHERE kind = 'decision' AND agent_id >= $1 AND (agent_id, id) < ($1, $2)
+            ORDER BY agent_id DESC, id DESC LIMIT 100
+        ) d
         WHERE d.detail #>> '{facts,session,id}' = (SELECT detail #>> '{facts,session,id}' FROM trail WHERE id = $2)
         ORDER BY d.id DESC LIMIT 8
     """
