@@ -1,9 +1,9 @@
 """JSON read strictly: no repeated keys, and numbers exactly as they were written."""
 
-import json
+import re
 from array import array
 from itertools import accumulate
-from typing import Any, NoReturn
+from typing import Any
 
 import msgspec
 
@@ -13,56 +13,76 @@ from gateway.core.text import fold
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
 
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b"[]{},"))
-_DEPTH_STEPS = bytes.maketrans(b"[{]},", b"\x01\x01\xff\xff\x00")
+_MAX_MENDED = 2**20  # a larger body with a lone surrogate is refused
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+# An escaped backslash or a whole pair is stepped over, so that only the last alternative is a lone surrogate.
+_LONE_SURROGATE = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+
+_decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 _in_key_order = msgspec.json.Encoder(order="sorted").encode
 
 
 def read_json(data: bytes) -> tuple[Any, bytes]:
     """The value, and bytes that are equal only for documents that mean the same.
 
-    A number with a fraction or an exponent is kept as its own text, in a `msgspec.Raw`.
+    A number with a fraction or an exponent is kept as its own text, in a `msgspec.Raw`. So is a lone surrogate's
+    escape, in its string.
     """
-    _refuse_excess(data)
-    keys: set[str] = set()
-
-    def to_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        members = dict(pairs)
-        if len(members) < len(pairs):
-            raise ambiguous("The JSON body repeats a key.")
-        keys.update(members)
-        return members
-
+    if len(data) > MAX_VALUES:
+        _refuse_too_many_values(data)
+    may_mend = len(data) <= _MAX_MENDED and _SURROGATE.search(data)
+    readable = _LONE_SURROGATE.sub(_as_text, data) if may_mend else data
     try:
-        value = json.loads(
-            data.decode(), object_pairs_hook=to_object, parse_float=msgspec.Raw, parse_constant=_not_json
-        )
+        value = _decode(readable)
+        canonical = _in_key_order(value)
+    except RecursionError:
+        raise _too_deep() from None
     except ValueError:
         raise ambiguous("The body is not valid JSON in UTF-8.") from None
 
-    # Where keys differ only in case, some parsers let the last one win, so their order has meaning.
-    if len(set(map(fold, keys))) < len(keys):
-        return value, data
-    try:
-        return value, _in_key_order(value)
-    except UnicodeEncodeError:  # a lone surrogate
-        return value, data
+    # Between the quotes, structure and strings take turns.
+    pieces = _without_escaped_quotes(canonical).split(b'"')
+    # The parser keeps only the last of two equal keys, and so loses at least one string.
+    if _without_escaped_quotes(data).count(b'"') >= len(pieces):
+        raise ambiguous("The JSON body repeats a key.")
+    steps = b"".join(pieces[::2]).translate(_DEPTH_STEPS, _NOT_BRACKETS)
+    if len(steps) > 2 * MAX_DEPTH and max(accumulate(array("b", steps))) > MAX_DEPTH:
+        raise _too_deep()
+    return value, canonical if readable == data and not _keys_differ_only_in_case(pieces) else data
 
 
-def _not_json(constant: str) -> NoReturn:
-    raise ValueError(constant)
+def _keys_differ_only_in_case(pieces: list[bytes]) -> bool:
+    """Some parsers then let the last one win, so that their order has meaning."""
+    if not _some_differ_only_in_case(set(pieces[1::2])):
+        return False
+    followed = zip(pieces[1::2], pieces[2::2], strict=True)
+    return _some_differ_only_in_case({string for string, after in followed if after.startswith(b":")})
 
 
-def _refuse_excess(data: bytes) -> None:
-    """Measures the document's skeleton before any of it is built in memory."""
-    if len(data) <= MAX_VALUES and data.count(b"[") + data.count(b"{") <= MAX_DEPTH:
-        return
-    too_many = Refusal(Reason.TOO_LARGE, f"A JSON body may hold {MAX_VALUES:,} values.")
-    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    if unescaped.count(b'"') > 4 * MAX_VALUES:
-        raise too_many
-    skeleton = b"".join(unescaped.split(b'"')[::2]).translate(_DEPTH_STEPS, _NOT_STRUCTURE)
-    if len(skeleton) - skeleton.count(b"\xff") > MAX_VALUES:
-        raise too_many
-    if max(accumulate(array("b", skeleton)), default=0) > MAX_DEPTH:
-        raise Refusal(Reason.TOO_LARGE, f"A JSON body may be nested {MAX_DEPTH} deep.")
+def _some_differ_only_in_case(strings: set[bytes]) -> bool:
+    return len(set(fold(b'"'.join(strings).decode()).split('"'))) < len(strings)
+
+
+def _without_escaped_quotes(data: bytes) -> bytes:
+    """Each is replaced by a byte that no JSON document holds, so that different strings stay different."""
+    return data.replace(b"\\\\", b"\x01").replace(b'\\"', b"\x02") if b"\\" in data else data
+
+
+def _as_text(found: re.Match[bytes]) -> bytes:
+    return b"\\" + found[1].lower() if found[1] else found[0]
+
+
+def _refuse_too_many_values(data: bytes) -> None:
+    """Counted before any of them is built in memory."""
+    plain = _without_escaped_quotes(data)
+    if plain.count(b'"') <= 4 * MAX_VALUES:
+        structure = b"".join(plain.split(b'"')[::2])
+        if structure.count(b",") + structure.count(b"[") + structure.count(b"{") <= MAX_VALUES:
+            return
+    raise Refusal(Reason.TOO_LARGE, f"A JSON body may hold {MAX_VALUES:,} values.")
+
+
+def _too_deep() -> Refusal:
+    return Refusal(Reason.TOO_LARGE, f"A JSON body may be nested {MAX_DEPTH} deep.")
