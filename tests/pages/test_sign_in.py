@@ -109,3 +109,9 @@ async def test_an_invitation_link_sets_a_password_once(remit, stranger):
         assert (await stranger.post(dead, password="someone else's choice")).status == 404
     await stranger.sign_in("new@example.com")
     assert await stranger.is_signed_in()
+
+
+async def test_a_path_that_leads_nowhere_gets_a_page_with_a_way_back(stranger):
+    reply = await stranger.get("/nothing")
+
+    assert (reply.status, b"There is no such page." in reply.body, b'href="/"' in reply.body) == (404, True, True)

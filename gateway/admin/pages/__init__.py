@@ -3,7 +3,9 @@
 import aiohttp_jinja2
 import jinja2
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
+from gateway.admin.context import CONTEXT
 from gateway.admin.pages import (
     account,
     agent_credentials,
@@ -18,7 +20,9 @@ from gateway.admin.pages import (
     trail,
     wording,
 )
+from gateway.admin.pages.visit import Visit
 from gateway.assets import ADMIN_UI
+from gateway.control.errors import NotFound
 
 _SUBJECTS = (sign_in, approvals, account, agents, agent_tools, agent_credentials, agent_settings, trail, roles, people)
 
@@ -36,3 +40,12 @@ def install(app: web.Application) -> None:
     for subject in _SUBJECTS:
         app.add_routes(subject.routes)
     app.add_routes([web.static("/static", ADMIN_UI / "static")])
+    app.middlewares.append(_no_such_page)
+
+
+@web.middleware
+async def _no_such_page(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPNotFound:
+        return Visit(request, request.config_dict[CONTEXT]).render("error.html", NotFound("page"))
