@@ -6,6 +6,7 @@ headers, keeps cookies, follows redirects and repeats a PUT or a DELETE, and is 
 
 import asyncio
 from collections.abc import AsyncIterable, Callable
+from functools import partial
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
@@ -25,11 +26,20 @@ Body = bytes | AsyncIterable[bytes] | None
 _TIME_TO_CONNECT = aiohttp.ClientTimeout(sock_connect=10)
 _MOST_SPOILED = 16
 _INTERIM = frozenset(range(100, 200)) - {101}
+_SELDOM_WITH_BODY = frozenset({*SAFE_METHODS, "DELETE"})
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, EofStream, OSError)
 
 
 class Broken(Exception):
     """No connection could be made, or it failed."""
+
+
+class _Handler(ResponseHandler):
+    def connection_lost(self, exc: BaseException | None) -> None:
+        """aiohttp would take a reset for the end of a body with no length, and wait for ever after a bad chunk."""
+        if self._payload is not None and not self._payload.is_eof() and (exc or self.exception()):
+            self._payload.set_exception(aiohttp.ClientPayloadError())
+        super().connection_lost(exc)
 
 
 class Reply:
@@ -77,6 +87,8 @@ class HttpClient:
         self._once = aiohttp.TCPConnector(limit=0, keepalive_timeout=1)
         self._fresh = aiohttp.TCPConnector(limit=0, force_close=True)
         self._loop = asyncio.get_running_loop()
+        for pool in (self._repeating, self._once, self._fresh):
+            pool._factory = partial[ResponseHandler](_Handler, loop=self._loop)
         self._places: dict[str, tuple[aiohttp.ClientRequest, str]] = {}
 
     async def send(
@@ -105,6 +117,9 @@ class HttpClient:
 
         may_repeat = effect is Effect.READ and body is None and method in SAFE_METHODS
         pool = self._repeating if may_repeat else self._fresh if effect is Effect.IRREVERSIBLE else self._once
+        if body and (method in _SELDOM_WITH_BODY or pool is self._fresh):
+            # Some servers leave a body unread, and would take it for a next request that nobody has judged.
+            outgoing["Connection"], pool = "close", self._fresh
         while True:
             connection, protocol = await _connect(pool, place)
             on_connected()

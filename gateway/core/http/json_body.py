@@ -19,6 +19,7 @@ _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 # An escaped backslash or a whole pair is stepped over, so that only the last alternative is a lone surrogate.
 _LONE_SURROGATE = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+_MINUS_ZERO = re.compile(rb"-0(?<![eE]-0)(?=[\s,\]}]|\Z)")
 
 _decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 _in_key_order = msgspec.json.Encoder(order="sorted").encode
@@ -50,7 +51,15 @@ def read_json(data: bytes) -> tuple[Any, bytes]:
     steps = b"".join(pieces[::2]).translate(_DEPTH_STEPS, _NOT_BRACKETS)
     if len(steps) > 2 * MAX_DEPTH and max(accumulate(array("b", steps))) > MAX_DEPTH:
         raise _too_deep()
-    return value, canonical if readable == data and not _keys_differ_only_in_case(pieces) else data
+    loses_meaning = readable != data or _has_minus_zero(data) or _keys_differ_only_in_case(pieces)
+    return value, data if loses_meaning else canonical
+
+
+def _has_minus_zero(data: bytes) -> bool:
+    """It is read here as 0, but by some parsers as a float with a sign."""
+    if not _MINUS_ZERO.search(data):
+        return False
+    return bool(_MINUS_ZERO.search(b"".join(_without_escaped_quotes(data).split(b'"')[::2])))
 
 
 def _keys_differ_only_in_case(pieces: list[bytes]) -> bool:
