@@ -87,8 +87,9 @@ class HttpClient:
         self._once = aiohttp.TCPConnector(limit=0, keepalive_timeout=1)
         self._fresh = aiohttp.TCPConnector(limit=0, force_close=True)
         self._loop = asyncio.get_running_loop()
+        handler: type[ResponseHandler] = _Handler
         for pool in (self._repeating, self._once, self._fresh):
-            pool._factory = partial[ResponseHandler](_Handler, loop=self._loop)
+            pool._factory = partial(handler, loop=self._loop)
         self._places: dict[str, tuple[aiohttp.ClientRequest, str]] = {}
 
     async def send(
