@@ -5,6 +5,7 @@ headers, keeps cookies, follows redirects and repeats a PUT or a DELETE, and is 
 """
 
 import asyncio
+import re
 from collections.abc import AsyncIterable, Callable
 from functools import partial
 
@@ -27,6 +28,8 @@ _TIME_TO_CONNECT = aiohttp.ClientTimeout(sock_connect=10)
 _MOST_SPOILED = 16
 _INTERIM = frozenset(range(100, 200)) - {101}
 _SELDOM_WITH_BODY = frozenset({*SAFE_METHODS, "DELETE"})
+# How JSON, a form and multipart open: not with a method, or with no space after it.
+_NO_REQUEST_LINE = re.compile(rb"[{\[]|[!-~]++\Z|--[!-~]++\r\n")
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, EofStream, OSError)
 
 
@@ -118,7 +121,7 @@ class HttpClient:
 
         may_repeat = effect is Effect.READ and body is None and method in SAFE_METHODS
         pool = self._repeating if may_repeat else self._fresh if effect is Effect.IRREVERSIBLE else self._once
-        if body and (method in _SELDOM_WITH_BODY or pool is self._fresh):
+        if body and (method in _SELDOM_WITH_BODY or pool is self._fresh or _could_be_a_request(body)):
             # Some servers leave a body unread, and would take it for a next request that nobody has judged.
             outgoing["Connection"], pool = "close", self._fresh
         while True:
@@ -169,6 +172,10 @@ class HttpClient:
         except BaseException:
             _discard(connection, upload)
             raise
+
+
+def _could_be_a_request(body: Body) -> bool:
+    return not (isinstance(body, bytes) and _NO_REQUEST_LINE.match(body))
 
 
 async def _connect(pool: aiohttp.TCPConnector, place: aiohttp.ClientRequest) -> tuple[Connection, ResponseHandler]:

@@ -77,3 +77,9 @@ def test_the_canonical_form_keeps_the_value_and_forgets_the_layout(document):
 @given(soup("{", "}", "[", "]", '"a"', '"\\ud800"', ":", ",", "1", "e", ".", "-", "\\", "9" * 5000))
 def test_any_text_is_read_or_refused(text):
     assert refusal(read_json, as_bytes(text)) in (None, "ambiguous_request")
+
+
+def test_minus_zero_is_not_taken_for_zero():
+    assert read_json(b'{"a":[-0]}')[1] != read_json(b'{"a":[0]}')[1]
+    assert read_json(b"-0")[1] != read_json(b"0")[1]
+    assert read_json(b'[ -0.5, 1e-0, "a-0" ]')[1] == b'[-0.5,1e-0,"a-0"]'

@@ -12,7 +12,6 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from gateway.core.http.json_body import read_json
 from tests.support.processes import Host
 from tests.support.stack import CRM, UPSTREAM_SECRET
 from tests.support.wire import CHUNKED_OK, LAST_CHUNK, OK, PATIENCE, chunk, connect, head
@@ -85,7 +84,7 @@ async def test_a_reply_whose_chunks_go_wrong_is_cut_short(before_raw, raw):
     assert (await remit.admin.outcome(reply))["state"] == "cut_short"
 
 
-@pytest.mark.parametrize("method", ["GET", "DELETE"])
+@pytest.mark.parametrize("method", ["GET", "DELETE", "PATCH"])
 async def test_a_body_that_an_upstream_leaves_unread_is_not_taken_for_a_request(start_with, method):
     paths = []
 
@@ -97,8 +96,7 @@ async def test_a_body_that_an_upstream_leaves_unread_is_not_taken_for_a_request(
             self.close_connection |= len(paths) > 1
             self.wfile.write(OK)
 
-        def do_DELETE(self):
-            self.do_GET()
+        do_DELETE = do_PATCH = do_GET
 
     with HTTPServer(("127.0.0.1", 0), IgnoresBodies) as server:
         server.timeout = PATIENCE
@@ -110,12 +108,6 @@ async def test_a_body_that_an_upstream_leaves_unread_is_not_taken_for_a_request(
         reply, _ = await asyncio.gather(asked, asyncio.to_thread(server.handle_request))
 
     assert (reply.body, paths) == (b"ok", ["/v1/contacts/7"])
-
-
-def test_minus_zero_is_not_taken_for_zero():
-    assert read_json(b'{"a":[-0]}')[1] != read_json(b'{"a":[0]}')[1]
-    assert read_json(b"-0")[1] != read_json(b"0")[1]
-    assert read_json(b'[ -0.5, 1e-0, "a-0" ]')[1] == b'[-0.5,1e-0,"a-0"]'
 
 
 def self_signed(file, name):
