@@ -30,6 +30,7 @@ from gateway.proxy.server import Proxy
 from gateway.store import housekeeping, migrate, organizations
 from gateway.store.database import Database, Unavailable, open_database
 from gateway.store.embedded import EmbeddedPostgres
+from gateway.store.organizations import Organization
 
 DRAIN_SECONDS = 25
 _IDLE_CONNECTION_SECONDS = 75
@@ -72,7 +73,7 @@ class Running:
             try:
                 config = await asyncio.to_thread(load, path)
                 everyone = await organizations.everyone(self.database)
-                self.catalogue.current = await _recorded_catalogue(config, self.database)
+                self.catalogue.current = await _recorded_catalogue(config, self.database, everyone)
                 self.notifier.use(config.destinations, everyone)
             except (InvalidFile, Unavailable) as failure:
                 metrics.reload_failures.inc()
@@ -97,7 +98,8 @@ async def running(config: Config, store: Storage) -> AsyncIterator[Running]:
         for_calls = await stack.enter_async_context(open_database(login, size=16, share=4))
         for_humans = await stack.enter_async_context(open_database(login, size=8, share=4))
         await housekeeping.extend_trail(for_humans)
-        catalogue = LiveCatalogue(await _recorded_catalogue(config, for_humans))
+        everyone = await organizations.everyone(for_humans)
+        catalogue = LiveCatalogue(await _recorded_catalogue(config, for_humans, everyone))
 
         jobs = upkeep.jobs(for_humans)
         if store.revive:
@@ -105,7 +107,7 @@ async def running(config: Config, store: Storage) -> AsyncIterator[Running]:
         for job in jobs:
             stack.callback(asyncio.create_task(job).cancel)
         notifier = await stack.enter_async_context(Notifier(for_humans, admin_url).running())
-        notifier.use(config.destinations, await organizations.everyone(for_humans))
+        notifier.use(config.destinations, everyone)
         gate = await stack.enter_async_context(Gate(for_calls, catalogue).running())
 
         draining = asyncio.Event()
@@ -137,8 +139,7 @@ async def running(config: Config, store: Storage) -> AsyncIterator[Running]:
         yield Running(agents_url, admin_url, ports, settings, for_humans, catalogue, notifier)
 
 
-async def _recorded_catalogue(config: Config, database: Database) -> Catalogue:
-    everyone = await organizations.everyone(database)
+async def _recorded_catalogue(config: Config, database: Database, everyone: list[Organization]) -> Catalogue:
     catalogue = Catalogue(config.upstreams, [organization.name for organization in everyone])
     await host.record_catalogue(database, catalogue, everyone)
     return catalogue

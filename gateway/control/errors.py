@@ -1,5 +1,8 @@
 """Why a person's request was not carried out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Declined(Exception):
     """`reason` is a stable code; `error` says what is wrong and how to mend it."""
@@ -44,3 +47,13 @@ class Unconfirmed(Declined):
             "Applied, but unconfirmed: the database is stalled, and a call decided before this change could "
             "still be let through. Repeat the request until it succeeds.",
         )
+
+
+@contextmanager
+def naming(agent_key: str) -> Iterator[None]:
+    """In a change to several agents, says which one a refusal is about."""
+    try:
+        yield
+    except Declined as declined:
+        declined.error = f"{agent_key}: {declined.error}"
+        raise

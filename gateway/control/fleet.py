@@ -1,8 +1,7 @@
 """Setting many agents at once: first the difference, then all of it or none."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -10,7 +9,7 @@ import msgspec
 from gateway.control import agents, ownership
 from gateway.control.actor import Act, Actor
 from gateway.control.agents import Registration
-from gateway.control.errors import Conflict, Declined, Invalid
+from gateway.control.errors import Conflict, Invalid, naming
 from gateway.store import workloads
 from gateway.store.workloads import Agent
 
@@ -61,7 +60,7 @@ async def apply(actor: Actor, wanted: Sequence[Registration], plan_id: str | Non
         by_key = {registration.agent_key: registration for registration in wanted}
         for difference in planned.differences:
             key = difference.agent_key
-            with _naming(key):
+            with naming(key):
                 await _carry_out(act, difference, by_key[key], existing.get(key))
         return planned
 
@@ -73,18 +72,9 @@ async def _existing(act: Act, wanted: Sequence[Registration]) -> dict[str, Agent
     # Someone else's is planned as new. That its key is taken comes out only on applying, with presence.
     existing = {a.agent_key: a for a in await workloads.with_keys(act.tx, keys) if ownership.may_see(act, a)}
     for agent in existing.values():
-        with _naming(agent.agent_key):
+        with naming(agent.agent_key):
             ownership.require_unrevoked(agent)
     return existing
-
-
-@contextmanager
-def _naming(agent_key: str) -> Iterator[None]:
-    try:
-        yield
-    except Declined as declined:
-        declined.error = f"{agent_key}: {declined.error}"
-        raise
 
 
 def _plan(act: Act, wanted: Sequence[Registration], existing: dict[str, Agent]) -> Plan:

@@ -7,7 +7,7 @@ import msgspec
 
 from gateway.control import ownership, reach, stops
 from gateway.control.actor import Act, Actor
-from gateway.control.errors import Conflict, Declined
+from gateway.control.errors import Conflict, naming
 from gateway.control.reach import Reach
 from gateway.core.model import Call
 from gateway.core.reasons import Reason
@@ -44,12 +44,9 @@ async def lift_all(actor: Actor, agent_keys: Iterable[str]) -> None:
     async with actor.changing() as act:
         agents = []
         for key in dict.fromkeys(agent_keys):
-            try:
+            with naming(key):
                 agents.append(await ownership.editable(act, key))
                 await stops.require_may_lift(act, agents[-1])
-            except Declined as declined:
-                declined.error = f"{key}: {declined.error}"
-                raise
         for agent in agents:
             await stops.lift_in(act, agent, None)
 

@@ -13,7 +13,7 @@ from gateway import logs, metrics
 from gateway.catalogue.model import LiveCatalogue
 from gateway.core.decide import identity
 from gateway.core.model import Call, Outcome, Surface
-from gateway.core.reasons import Reason, Refusal, Verdict
+from gateway.core.reasons import Refusal, Verdict
 from gateway.gate.authenticate import Authenticator
 from gateway.gate.forward import Forwarder
 from gateway.gate.lane import Lane
@@ -21,7 +21,7 @@ from gateway.gate.ticket import Ruling, Ticket
 from gateway.gate.watch import Watch
 from gateway.store import gate as store
 from gateway.store import stored_requests
-from gateway.store.database import Database, Unavailable
+from gateway.store.database import Database
 from gateway.store.gate import Caller
 
 
@@ -45,7 +45,10 @@ class Gate:
             raise Refusal(finding.reason)
 
     async def judge(self, ticket: Ticket) -> Ruling:
-        """A committed decision, after holding the call for a human if the ticket asks. Raises Refusal for none."""
+        """A committed decision, after holding the call for a human if the ticket asks.
+
+        Raises Refusal or Unavailable if there is none.
+        """
         catalogue = self.catalogue.current
         ruling = await self._commit(ticket)
         approval = ruling.decision.approval
@@ -74,11 +77,8 @@ class Gate:
         """Outside the batch and its lock, because a body can be large."""
         caller, request, digest = ticket.caller, ticket.unstored_request, ticket.call.digest
         if request and digest:
-            try:
-                async with self.database.transaction(caller.organization_id) as tx:
-                    await stored_requests.keep(tx, caller.agent_id, digest, request)
-            except Unavailable:
-                raise Refusal(Reason.CANNOT_DECIDE) from None
+            async with self.database.transaction(caller.organization_id) as tx:
+                await stored_requests.keep(tx, caller.agent_id, digest, request)
         ticket.unstored_request = None
 
     def _record_outcome(self, ruling: Ruling, outcome: Outcome) -> None:
