@@ -1,14 +1,14 @@
--- Notifications that wait to be sent. A trigger adds one in the transaction that causes it, so none is lost
+-- Notifications that wait to be sent. One is added in the transaction that causes it, so none is lost
 -- and no call waits for a receiver. The gateway then copies it once for each destination in its file.
 
 CREATE TABLE outbox (
     organization_id uuid NOT NULL DEFAULT current_organization() REFERENCES organizations,
     id              uuid NOT NULL DEFAULT new_id(),
-    -- A fingerprint, never a URL. Empty in the row that a trigger adds.
+    -- A fingerprint, never a URL. Empty in the row that is added first.
     destination     text NOT NULL DEFAULT '',
     kind            text NOT NULL,
     -- All that a notification may say. No foreign keys: copying a row must lock nothing that the gate locks.
-    agent_key       text NOT NULL,
+    agent_key       text,
     approval_id     uuid,
     tool            text,
     created_at      timestamptz NOT NULL DEFAULT clock_timestamp(),

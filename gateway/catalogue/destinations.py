@@ -25,10 +25,11 @@ _Secret = HeaderValue  # read alike: ${NAME} is expanded, and invisible characte
 
 
 class Kind(StrEnum):
-    """A new one also needs a trigger that adds it to the outbox, and its wording in `jobs/messages.py`."""
+    """A new one also needs something that adds it to the outbox, and its wording in `jobs/messages.py`."""
 
     APPROVAL = "approval"
     QUARANTINE = "quarantine"
+    DEFINITION = "definition"
 
 
 def _apprise_url(url: SecretStr) -> SecretStr:

@@ -1,4 +1,4 @@
-"""What a notification says: names that people chose, and a link. Never any text of an agent's."""
+"""What a notification says: names that people chose, and a link. Never any text of an agent's or an upstream's."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -39,6 +39,13 @@ _WORDING = {
         "{agent_key} was quarantined",
         "{agent_key} ({organization}) can make no calls until an operator lifts its quarantine. See why:\n{url}",
         "/agents/{agent_key}",
+    ),
+    Kind.DEFINITION: _Wording(
+        "definition.changed",
+        "The definition of {tool} changed",
+        "The upstream of {tool} ({organization}) has changed its definition, and perhaps others. "
+        "Agents are served the pinned ones until an operator accepts. Review the changes:\n{url}",
+        "/definitions",
     ),
 }
 

@@ -1,4 +1,4 @@
-"""Notifications on their way. Triggers add them; here they are addressed, leased and settled."""
+"""Notifications on their way. Triggers add most of them; here they are addressed, leased and settled."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Delivery:
     id: UUID
     destination: str
     kind: Kind
-    agent_key: str
+    agent_key: str | None
     approval_id: UUID | None
     tool: str | None
     created_at: datetime
@@ -56,6 +56,10 @@ def _with_due(condition: str, limit: int = 1000) -> str:
             ORDER BY due_at, id LIMIT {limit} FOR UPDATE SKIP LOCKED
         )
     """
+
+
+async def announce_definition(tx: Connection, tool: str) -> None:
+    await tx.execute("INSERT INTO outbox (kind, tool) VALUES ($1, $2)", Kind.DEFINITION, tool)
 
 
 async def organizations_due(database: Database, names: Collection[str]) -> list[Organization]:
