@@ -1,43 +1,37 @@
 """Wiring: one gateway, from its file and its database to its three listeners."""
 
 import asyncio
-import socket
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from aiohttp import web
+from prometheus_client.registry import Collector
 
-from gateway import logs, metrics
+from gateway import listeners, logs, metrics
 from gateway.admin import app as admin
 from gateway.admin import monitoring
 from gateway.admin.context import Context
 from gateway.catalogue.load import load
 from gateway.catalogue.model import Catalogue, Config, LiveCatalogue, Settings
 from gateway.catalogue.problems import InvalidFile
-from gateway.catalogue.values import Address
 from gateway.control import host
 from gateway.control.actor import Control
 from gateway.gate.gate import Gate
 from gateway.jobs import every, upkeep
 from gateway.jobs.notifier import Notifier
+from gateway.listeners import Sockets
 from gateway.proxy.incoming import Site
 from gateway.proxy.listener import Listener
 from gateway.proxy.server import Proxy
 from gateway.store import housekeeping, migrate, organizations
-from gateway.store.database import Database, Unavailable, open_database
+from gateway.store.database import Database, Login, Unavailable, open_database
 from gateway.store.embedded import EmbeddedPostgres
 from gateway.store.organizations import Organization
 
 DRAIN_SECONDS = 25
-_IDLE_CONNECTION_SECONDS = 75
-
-
-class CannotListen(Exception):
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,13 +56,18 @@ class Running:
     admin_url: str
     ports: dict[str, int]
     settings: Settings
+    login: Login
     database: Database
     catalogue: LiveCatalogue
     notifier: Notifier
+    draining: bool = False
     _reloading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def reload(self, path: Path) -> None:
-        """A bad file keeps the old catalogue."""
+    async def is_ready(self) -> bool:
+        return not self.draining and await self.database.is_up()
+
+    async def reload(self, path: Path, spread: Callable[[], Awaitable[None]] | None = None) -> None:
+        """A bad file keeps the old catalogue. `spread` returns once other processes have the new one."""
         async with self._reloading:
             try:
                 config = await asyncio.to_thread(load, path)
@@ -79,6 +78,8 @@ class Running:
                 metrics.reload_failures.inc()
                 logs.warning("catalogue_kept", problems=str(failure).splitlines())
                 return
+            if spread:
+                await spread()
             logs.info("catalogue_loaded", upstreams=len(config.upstreams))
             if config.settings != self.settings:
                 logs.warning("restart_needed", why="only upstreams, their tools and notify are reloaded")
@@ -86,17 +87,29 @@ class Running:
 
 @asynccontextmanager
 async def running(config: Config, store: Storage) -> AsyncIterator[Running]:
-    """Serves for as long as this lasts, and then drains."""
-    settings = config.settings
+    """Serves in this one process for as long as this lasts, and then drains."""
     async with AsyncExitStack() as stack:
-        sockets = {name: stack.enter_context(_bind(name, address)) for name, address in settings.listen}
-        ports = {name: bound.getsockname()[1] for name, bound in sockets.items()}
-        agents_url, admin_url = settings.agents_url(ports["agents"]), settings.admin_url(ports["admin"])
+        sockets = {name: stack.enter_context(listeners.bind(name, address)) for name, address in config.settings.listen}
+        gateway = await stack.enter_async_context(tending(config, store, sockets))
+        await stack.enter_async_context(monitored(sockets, gateway.is_ready, metrics.REGISTRY))
+        await stack.enter_async_context(
+            answering(config.settings, gateway.login, gateway.database, gateway.catalogue, sockets)
+        )
+        listeners.announce(sockets)
+        try:
+            yield gateway
+        finally:
+            gateway.draining = True
 
-        # Two pools, so that no flood of calls can keep a human from the kill switch.
+
+@asynccontextmanager
+async def tending(config: Config, store: Storage, sockets: Sockets) -> AsyncIterator[Running]:
+    """What a gateway does once, however many workers it has: the schema, the catalogue and the background jobs."""
+    settings, ports = config.settings, listeners.ports(sockets)
+    agents_url, admin_url = settings.agents_url(ports["agents"]), settings.admin_url(ports["admin"])
+    async with AsyncExitStack() as stack:
         login = (await migrate.prepare(store.url)).service
-        for_calls = await stack.enter_async_context(open_database(login, size=16, share=4))
-        for_humans = await stack.enter_async_context(open_database(login, size=8, share=4))
+        for_humans = await stack.enter_async_context(pool_for_humans(login))
         await housekeeping.extend_trail(for_humans)
         everyone = await organizations.everyone(for_humans)
         catalogue = LiveCatalogue(await _recorded_catalogue(config, for_humans, everyone))
@@ -108,47 +121,45 @@ async def running(config: Config, store: Storage) -> AsyncIterator[Running]:
             stack.callback(asyncio.create_task(job).cancel)
         notifier = await stack.enter_async_context(Notifier(for_humans, admin_url).running())
         notifier.use(config.destinations, everyone)
+        yield Running(agents_url, admin_url, ports, settings, login, for_humans, catalogue, notifier)
+
+
+@asynccontextmanager
+async def answering(
+    settings: Settings, login: Login, for_humans: Database, catalogue: LiveCatalogue, sockets: Sockets
+) -> AsyncIterator[None]:
+    """What each worker does: it answers agents and humans, and drains at the end."""
+    ports = listeners.ports(sockets)
+    agents_url, admin_url = settings.agents_url(ports["agents"]), settings.admin_url(ports["admin"])
+    async with AsyncExitStack() as stack:
+        for_calls = await stack.enter_async_context(open_database(login, size=16, share=4))
         gate = await stack.enter_async_context(Gate(for_calls, catalogue).running())
-
-        draining = asyncio.Event()
-
-        async def is_ready() -> bool:
-            return not draining.is_set() and await for_humans.is_up()
-
         context = Context(Control(for_humans, catalogue, admin_url), admin_url, agents_url, settings.trusted_proxies)
         proxy = Proxy(gate, Site(agents_url, bool(settings.public_url.agents), admin_url, settings.trusted_proxies))
-        # No access log: it would hold queries. Stopped in the reverse of this order.
-        options: dict[str, Any] = {
-            "access_log": None,
-            "keepalive_timeout": _IDLE_CONNECTION_SECONDS,
-            "auto_decompress": False,
-        }
+        # Stopped in the reverse of this order.
         runners: dict[str, web.AppRunner | web.ServerRunner] = {
-            "metrics": web.AppRunner(monitoring.create(is_ready), **options),
-            "admin": web.AppRunner(admin.create(context), **options),
-            "agents": web.ServerRunner(Listener(proxy.handle, **options), shutdown_timeout=DRAIN_SECONDS),
+            "admin": web.AppRunner(admin.create(context), **listeners.OPTIONS),
+            "agents": web.ServerRunner(Listener(proxy.handle, **listeners.OPTIONS), shutdown_timeout=DRAIN_SECONDS),
         }
         for name, runner in runners.items():
-            await runner.setup()
-            stack.push_async_callback(runner.cleanup)
-            await web.SockSite(runner, sockets[name], backlog=1024).start()
+            await stack.enter_async_context(listeners.serving(runner, sockets[name]))
         stack.callback(gate.watch.release_waiters)
-        stack.callback(draining.set)
+        yield
 
-        logs.info("listening", **{name: ":".join(map(str, bound.getsockname()[:2])) for name, bound in sockets.items()})
-        yield Running(agents_url, admin_url, ports, settings, for_humans, catalogue, notifier)
+
+def monitored(
+    sockets: Sockets, is_ready: Callable[[], Awaitable[bool]], series: Collector
+) -> AbstractAsyncContextManager[None]:
+    runner = web.AppRunner(monitoring.create(is_ready, series), **listeners.OPTIONS)
+    return listeners.serving(runner, sockets["metrics"])
+
+
+def pool_for_humans(login: Login) -> AbstractAsyncContextManager[Database]:
+    """Apart from the pool for calls, so that no flood of calls can keep a human from the kill switch."""
+    return open_database(login, size=8, share=4)
 
 
 async def _recorded_catalogue(config: Config, database: Database, everyone: list[Organization]) -> Catalogue:
     catalogue = Catalogue(config.upstreams, [organization.name for organization in everyone])
     await host.record_catalogue(database, catalogue, everyone)
     return catalogue
-
-
-def _bind(name: str, address: Address) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-        return socket.create_server((address.host, address.port), family=family)
-    except OSError as error:
-        where, why = f"{address.host}:{address.port}", str(error.strerror).partition(" (while")[0]
-        raise CannotListen(f"Cannot listen on {where} ({why}). Set listen.{name} in the file.") from None

@@ -1,4 +1,8 @@
-"""What Prometheus scrapes. Every label's value comes from the catalogue, the database or a fixed list."""
+"""What Prometheus scrapes. Every label's value comes from the catalogue, the database or a fixed list.
+
+Any process may add to a counter or a histogram. Gauges are set in `jobs/upkeep.py` alone: with several workers
+the supervisor runs those jobs, and only its gauges are scraped.
+"""
 
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram

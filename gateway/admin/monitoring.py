@@ -1,14 +1,22 @@
 """The metrics listener: what Prometheus and a load balancer ask."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
-from aiohttp import web
-from prometheus_client.aiohttp import make_aiohttp_handler
+from aiohttp import hdrs, web
+from prometheus_client.exposition import choose_encoder
+from prometheus_client.registry import Collector
 
-from gateway import metrics
 
+def create(is_ready: Callable[[], Awaitable[bool]], series: Collector) -> web.Application:
+    async def scrape(request: web.Request) -> web.Response:
+        encode, content_type = choose_encoder(",".join(request.headers.getall(hdrs.ACCEPT, [])))
+        # In a thread, so that the event loop goes on while many series are rendered.
+        body = await asyncio.to_thread(encode, series)
+        response = web.Response(body=body, headers={hdrs.CONTENT_TYPE: content_type})
+        response.enable_compression()
+        return response
 
-def create(is_ready: Callable[[], Awaitable[bool]]) -> web.Application:
     async def alive(request: web.Request) -> web.Response:
         return web.Response(text="alive\n")
 
@@ -16,7 +24,7 @@ def create(is_ready: Callable[[], Awaitable[bool]]) -> web.Application:
         return web.Response(text="ready\n") if await is_ready() else web.Response(status=503, text="not ready\n")
 
     app = web.Application()
-    app.router.add_get("/metrics", make_aiohttp_handler(metrics.REGISTRY))
+    app.router.add_get("/metrics", scrape)
     app.router.add_get("/healthz", alive)
     app.router.add_get("/readyz", ready)
     return app

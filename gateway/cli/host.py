@@ -78,7 +78,10 @@ def _hand_over(admin: "Founded", admin_url: str, as_json: bool) -> None:
 
 
 @app.command()
-def serve(config: ConfigFile = DEFAULT_FILE) -> None:
+def serve(
+    workers: Annotated[int, typer.Option(metavar="N", min=1, max=64, help="How many processes answer calls.")] = 1,
+    config: ConfigFile = DEFAULT_FILE,
+) -> None:
     """Run the gateway.
 
     SIGHUP reloads the catalogue; SIGTERM drains and stops.
@@ -86,7 +89,7 @@ def serve(config: ConfigFile = DEFAULT_FILE) -> None:
     from gateway.cli import serving
 
     with serving.explained():
-        serving.serve(config)
+        serving.serve(config, workers)
 
 
 @app.command()

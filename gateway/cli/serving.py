@@ -1,7 +1,6 @@
 """What the host's commands do, once the server's code has been imported."""
 
 import asyncio
-import gc
 import shutil
 import signal
 import sys
@@ -23,8 +22,11 @@ from gateway.catalogue.problems import InvalidFile
 from gateway.cli.terminal import fail
 from gateway.control import host, passwords
 from gateway.control.errors import Declined
+from gateway.listeners import CannotListen
 from gateway.store import housekeeping, migrate, organizations
 from gateway.store.database import Database, DatabaseProblem, Unavailable, open_database
+from gateway.workers import supervisor, tune_garbage_collection
+from gateway.workers.slot import CannotStart
 
 T = TypeVar("T")
 
@@ -38,7 +40,7 @@ def explained() -> Iterator[None]:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         yield
-    except (InvalidFile, DatabaseProblem, Declined, app.CannotListen) as problem:
+    except (InvalidFile, DatabaseProblem, Declined, CannotListen, CannotStart) as problem:
         fail(problem)
     except Unavailable as outage:
         fail(f"The database stopped answering ({outage}). Try again.")
@@ -99,20 +101,19 @@ def apply_migrations(path: Path, wants_url: bool) -> tuple[list[str], str]:
     return prepared.applied, migrate.url_of(prepared.service)
 
 
-def serve(path: Path) -> None:
+def serve(path: Path, workers: int) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     logs.to_standard_error()
     config = load(path)
     with app.storage(config.settings) as storage:
-        uvloop.run(_serve(path, config, storage))
+        uvloop.run(_serve(path, config, storage, workers))
 
 
-async def _serve(path: Path, config: Config, storage: app.Storage) -> None:
+async def _serve(path: Path, config: Config, storage: app.Storage, workers: int) -> None:
     signals = received(signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
-    async with app.running(config, storage) as gateway:
-        # What is loaded by now lives for good, and a call leaves little garbage with cycles.
-        gc.freeze()
-        gc.set_threshold(20_000)
+    running = app.running(config, storage) if workers == 1 else supervisor.running(config, storage, workers)
+    async with running as gateway:
+        tune_garbage_collection()
         while await signals.get() == signal.SIGHUP:
             await gateway.reload(path)
         logs.info("draining")

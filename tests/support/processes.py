@@ -60,7 +60,7 @@ class Process:
             self._child = subprocess.Popen(
                 command, cwd=folder, env=environment, stdin=typed, stdout=out, stderr=err, preexec_fn=_heed_signals
             )
-        self.signal = self._child.send_signal
+        self.pid, self.signal = self._child.pid, self._child.send_signal
 
     @property
     def out(self):
@@ -96,12 +96,12 @@ class Process:
     async def printed(self, pattern):
         return await self._awaiting(lambda: re.search(pattern, self.out))
 
-    async def logged(self, event):
-        def look():
-            lines = [json.loads(line) for line in self.err.split("\n")[:-1] if line.startswith("{")]
-            return next((line for line in lines if line["event"] == event), None)
+    def events(self, event):
+        lines = [json.loads(line) for line in self.err.split("\n")[:-1] if line.startswith("{")]
+        return [line for line in lines if line["event"] == event]
 
-        return await self._awaiting(look)
+    async def logged(self, event):
+        return (await self._awaiting(lambda: self.events(event)))[0]
 
     async def _awaiting(self, look):
         await until(lambda: look() or self.status is not None)
@@ -161,8 +161,8 @@ class Host:
         """The first admin's token."""
         return json.loads((await self.init("--json", "--organization", organization)).ok())["token"]
 
-    async def serve(self):
-        process = self.start("serve")
+    async def serve(self, *options):
+        process = self.start("serve", *options)
         return Serving(process, self.http, await process.logged("listening"))
 
     async def _clean_up(self):
