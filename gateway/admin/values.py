@@ -45,6 +45,7 @@ AgentKey = Annotated[str, Field(pattern=AGENT_KEY_PATTERN), AfterValidator(_not_
 AgentRef = Annotated[str, Field(pattern=r"^[A-Za-z0-9:_-]{1,64}$", description="An id or an agent_key.")]
 ToolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 ToolNames = Annotated[list[ToolName], Field(max_length=MAX_DECLARED_TOOLS)]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 DisplayName = Annotated[str, Field(min_length=1, max_length=200), _Storable]
 Text = Annotated[str, Field(max_length=2000), _Storable]
 Purpose = Annotated[str, Field(pattern=r"\S", max_length=MAX_PURPOSE_LENGTH), _Storable]

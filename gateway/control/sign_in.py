@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from datetime import timedelta
 from uuid import UUID
 
-from gateway.control import passwords
+from gateway.control import definitions, passwords
 from gateway.control.actor import Act, Actor, Change, Control
 from gateway.control.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from gateway.core import tokens
@@ -34,6 +34,7 @@ class Me(User):
     organization: str
     passkeys: int
     passkeys_required: bool
+    definitions_to_review: int
 
 
 async def issue_key(
@@ -91,6 +92,7 @@ async def me(actor: Actor) -> Me:
             organization=actor.organization.name,
             passkeys=len(await passkeys.of_person(act.tx, act.me.id)),
             passkeys_required=await passkeys.are_required(act.tx),
+            definitions_to_review=await definitions.count_waiting(act),
         )
 
 

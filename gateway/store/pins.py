@@ -14,7 +14,8 @@ MOST_CHANGES_AN_HOUR = 6
 
 _HOUR_IS_OVER = "counted_since <= now() - interval '1 hour'"
 _MAY_CHANGE = f"(changes < {MOST_CHANGES_AN_HOUR} OR {_HOUR_IS_OVER})"
-_SELECT = "SELECT tool, pinned, pinned_at, offered, offered_at FROM pins"
+_PIN = "tool, pinned, pinned_at, offered, offered_at"
+_SELECT = f"SELECT {_PIN} FROM pins"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,25 +39,22 @@ async def of_tools(tx: Connection, tools: Collection[str]) -> list[Pin]:
     return await rows.every(tx, Pin, f"{_SELECT} WHERE tool = ANY ($1) ORDER BY tool", list(tools))
 
 
-async def count_offers(tx: Connection, tools: Collection[str]) -> int:
-    count: int = await tx.fetchval(
-        "SELECT count(*) FROM pins WHERE offered IS NOT NULL AND tool = ANY ($1)", list(tools)
-    )
-    return count
+async def tools_with_offers(tx: Connection) -> set[str]:
+    return {row["tool"] for row in await tx.fetch("SELECT tool FROM pins WHERE offered IS NOT NULL")}
 
 
 async def find(tx: Connection, tool: str, *, for_update: bool = False) -> Pin | None:
     return await rows.find(tx, Pin, f"{_SELECT} WHERE tool = $1 {'FOR UPDATE' if for_update else ''}", tool)
 
 
-async def accept(tx: Connection, tool: str) -> None:
+async def accept(tx: Connection, tool: str) -> Pin:
     """The next change is news again, however many came before."""
-    query = """
+    query = f"""
         UPDATE pins SET pinned = offered, pinned_at = clock_timestamp(), offered = NULL, offered_at = NULL,
             changes = 0, announced_at = NULL
-        WHERE tool = $1
+        WHERE tool = $1 RETURNING {_PIN}
     """
-    await tx.execute(query, tool)
+    return await rows.one(tx, Pin, query, tool)
 
 
 async def observe(tx: Connection, definitions: Mapping[str, str]) -> None:
@@ -79,7 +77,7 @@ async def observe(tx: Connection, definitions: Mapping[str, str]) -> None:
 async def _pin_if_new(tx: Connection, tool: str, definition: str) -> bool:
     query = "INSERT INTO pins (tool, pinned) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING true"
     if is_new := bool(await tx.fetchval(query, tool, definition)):
-        await _record(tx, "definition.pinned", tool, sha256=hash_of(definition), definition=definition)
+        await _record(tx, "definition_pinned", tool, sha256=hash_of(definition), definition=definition)
     return is_new
 
 
@@ -97,9 +95,9 @@ async def _follow(tx: Connection, tool: str, definition: str) -> bool:
     if pinned is None:
         return False
     if pinned == definition:
-        await _record(tx, "definition.restored", tool, sha256=hash_of(pinned))
+        await _record(tx, "definition_restored", tool, sha256=hash_of(pinned))
         return False
-    await _record(tx, "definition.offered", tool, sha256=hash_of(definition), pinned_sha256=hash_of(pinned))
+    await _record(tx, "definition_offered", tool, sha256=hash_of(definition), pinned_sha256=hash_of(pinned))
     return True
 
 

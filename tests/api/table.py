@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tests.support.authenticator import Passkey
 from tests.support.clients import DELEGATION, PASSWORD, TOOLS
+from tests.support.definitions import TOOL, definition, offer
 
 # fmt: off
 CALLERS =       "nobody", "credential", "launcher", "member", "owner", "operator", "admin", "other_admin"
@@ -100,6 +101,10 @@ TABLE = {
     "POST /approvals/{id}/deny": Row(OWN_OR_ADMIN),
     "POST /approvals/approve": Row(OWN_OR_ADMIN, lambda scene: {"ids": [scene.asked]}, widens=True),
     "POST /approvals/challenge": Row(OWN_OR_ADMIN, lambda scene: {"ids": [scene.asked]}),
+    "GET /definitions": Row(DIRECTORY),
+    "GET /definitions/{tool}": Row(OUR_DIRECTORY),
+    "POST /definitions/{tool}/accept": Row(OUR_DIRECTORY, lambda scene: {"sha256": scene.offered}, widens=True),
+    "GET /agents/{agent}/mcp-clients": Row(KEEPERS),
     "GET /decisions": Row(PEOPLE),
     "GET /decisions/{id}": Row(OWN_OR_ADMIN),
     "GET /events": Row(MANAGERS),
@@ -109,9 +114,9 @@ TABLE = {
 class Scene:
     """Makes the things that a request is about. They are the owner's, and `heir` may be given the agent."""
 
-    def __init__(self, admin, owner, heir):
-        self.admin, self.owner, self.heir = admin, owner, heir
-        self.agent = self.launcher = self.asked = None
+    def __init__(self, remit, owner, heir):
+        self.remit, self.admin, self.owner, self.heir = remit, remit.admin, owner, heir
+        self.agent = self.launcher = self.asked = self.offered = None
         self._untouched = False
 
     async def set_for(self, route):
@@ -137,6 +142,10 @@ class Scene:
                 return self.agent.id
             case "tools":
                 return "crm_refund"
+            case "definitions":
+                await self.remit.sql("DELETE FROM pins")
+                self.offered = await offer(self.remit, definition(fresh()))
+                return TOOL
             case "credentials":
                 return self.agent.credential["id"]
             case "sessions":

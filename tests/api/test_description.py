@@ -26,7 +26,7 @@ EXAMPLES = int(os.environ.get("API_EXAMPLES", "5"))
 SEED = int(os.environ.get("API_SEED", "1"))
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 # No generator guesses these: they name something that exists, or prove something.
-UNGUESSABLE = {"password", "role", "tool", "tools", "owner_user_id"}
+UNGUESSABLE = {"password", "role", "tool", "tools", "owner_user_id", "sha256"}
 
 
 def generated(operation, mode):
@@ -76,7 +76,7 @@ async def test_no_generated_request_gets_a_server_error_or_an_undescribed_reply(
 ):
     monkeypatch.chdir(tmp_path)
     schema = schemathesis.openapi.from_dict((await remit.admin.holding(None).get("/openapi.json")).ok())
-    scene, faults, never_succeeded = Scene(remit.admin, owner, operator), [], []
+    scene, faults, never_succeeded = Scene(remit, owner, operator), [], []
 
     for route in TABLE:
         method, path = route.split()

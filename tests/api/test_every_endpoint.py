@@ -15,7 +15,7 @@ async def test_each_caller_gets_the_status_in_the_table(remit, owner, operator):
     admin, member = remit.admin, await remit.admin.add_person("crm:read")
     people = {"member": member, "owner": owner, "operator": operator, "admin": admin}
     people |= {"nobody": admin.holding(None), "other_admin": await remit.found("other")}
-    scene, wrong = Scene(admin, owner, member), []
+    scene, wrong = Scene(remit, owner, member), []
 
     for route, row in TABLE.items():
         method, path = route.split()
@@ -35,7 +35,7 @@ async def test_each_caller_gets_the_status_in_the_table(remit, owner, operator):
 
 
 async def test_an_admins_stolen_token_widens_nothing_and_all_else_needs_no_presence(remit, owner, operator):
-    thief, scene = remit.admin, Scene(remit.admin, owner, operator)
+    thief, scene = remit.admin, Scene(remit, owner, operator)
 
     for route, row in TABLE.items():
         method, path = route.split()

@@ -9,6 +9,7 @@ import typer
 
 from gateway.cli import app
 from tests.support.clients import PASSWORD
+from tests.support.definitions import definition, offer
 from tests.support.stack import ADMIN_EMAIL
 
 LONG_RUNNING = {"serve", "demo", "run"}
@@ -37,6 +38,10 @@ TOUR = [
     ("approval approve {first}", "on /contacts/1 once", {"status": "approved"}),
     ("approval deny {second} --note No", "Denied", {"status": "denied", "note": "No"}),
     ("approval issue old --tool crm_refund --resource ch_1", "crm_refund on ch_1", {"resource": "ch_1"}),
+    ("definition list", "crm_get_contact\tyes", {"changed": True}),
+    ("definition show crm_get_contact", '+ "Changed."', {"changed": True}),
+    ("definition accept crm_get_contact --sha256 {offered}", "Accepted", {"changed": False}),
+    ("agent connect old", "VS Code: add this to .vscode/mcp.json", {"client": "cursor"}),
     ("agent session list old", "live\ttesting", {"purpose": "testing"}),
     ("agent session end old {session}", "Ended", {"purpose": "testing"}),
     ("agent credential mint old --purpose More --kind api", "trm_api_", {"kind": "api", "writes_enabled": False}),
@@ -95,6 +100,7 @@ async def test_every_client_command_does_its_job(cli, remit, tmp_path, as_json):
     (tmp_path / "agents.yaml").write_text("agents: {bot: {tools: crm_export, delegation: crm:read}}")
     await cli(f"login --email {ADMIN_EMAIL} --password-stdin")
     names = {
+        "offered": await offer(remit, definition("Changed.")),
         "first": first,
         "second": second,
         "session": old.credential["session"]["id"],
@@ -157,6 +163,7 @@ async def test_client_commands_start_without_importing_the_server(shell, agent):
     for line, unwanted in [
         ("--help", server | {"pydantic"}),
         ("agent list", server),
+        (f"agent connect {agent.key}", server),
         (f"run --agent {agent.key} --purpose Test true", server),
     ]:
         process = await shell.run(*line.split())

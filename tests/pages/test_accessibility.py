@@ -6,6 +6,7 @@ from axe_playwright_python.async_playwright import Axe
 
 from tests.support.authenticator import Passkey
 from tests.support.browser import press, sign_in
+from tests.support.definitions import TOOL, definition, offer
 from tests.support.refunds import approval_id, refund
 from tests.support.stack import ADMIN_EMAIL
 
@@ -42,6 +43,7 @@ async def test_no_page_has_a_serious_fault_in_light_or_dark(page, remit, agent):
     await refund(agent)
     repeated = approval_id(await refund(agent))
     clashing = approval_id(await agent.post("/crm/refunds", {"charge": "ch_2", "to": 1, "To": "w" * 300}))
+    await offer(remit, definition("Sends a contact.", title="w" * 300))
     invited = (await admin.present("POST", "/users", {"email": "new@example.com", "role": "member"})).ok()
 
     faults = []
@@ -63,4 +65,6 @@ async def test_no_page_has_a_serious_fault_in_light_or_dark(page, remit, agent):
                 paths.append(link)
 
     assert faults == []
-    assert {"/account", "/agents", "/trail", "/people", "/approvals/"} <= set(map(kind_of, paths))
+    assert {"/account", "/agents", "/trail", "/people", "/approvals/", f"/definitions/{TOOL}"} <= set(
+        map(kind_of, paths)
+    )

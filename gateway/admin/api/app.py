@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from gateway import logs
-from gateway.admin.api import agents, approvals, credentials, openapi, passkeys, people, trail
+from gateway.admin.api import agents, approvals, credentials, mcp, openapi, passkeys, people, trail
 from gateway.admin.api.endpoint import Endpoint
 from gateway.admin.context import CONTEXT, STATUS_OF, UNAVAILABLE
 from gateway.control.errors import Declined, Invalid, NotFound, Unauthenticated
@@ -18,7 +18,7 @@ from gateway.core.text import storable
 from gateway.store.database import Unavailable
 
 PREFIX = "/api/v1"
-ENDPOINTS = [*people.api, *passkeys.api, *agents.api, *credentials.api, *approvals.api, *trail.api]
+ENDPOINTS = [*people.api, *passkeys.api, *agents.api, *credentials.api, *approvals.api, *mcp.api, *trail.api]
 
 _MOST_PROBLEMS_SHOWN = 10
 

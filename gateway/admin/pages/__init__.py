@@ -9,10 +9,12 @@ from gateway.admin.context import CONTEXT
 from gateway.admin.pages import (
     account,
     agent_credentials,
+    agent_mcp,
     agent_settings,
     agent_tools,
     agents,
     approvals,
+    definitions,
     filters,
     people,
     roles,
@@ -24,7 +26,20 @@ from gateway.admin.pages.visit import Visit
 from gateway.assets import ADMIN_UI
 from gateway.control.errors import NotFound
 
-_SUBJECTS = (sign_in, approvals, account, agents, agent_tools, agent_credentials, agent_settings, trail, roles, people)
+_SUBJECTS = (
+    sign_in,
+    approvals,
+    account,
+    agents,
+    agent_tools,
+    agent_credentials,
+    agent_mcp,
+    agent_settings,
+    definitions,
+    trail,
+    roles,
+    people,
+)
 
 
 def install(app: web.Application) -> None:

@@ -16,6 +16,7 @@ from gateway.control.actor import Actor
 from gateway.control.credentials import MintedCredential
 from gateway.control.errors import Declined
 from gateway.control.sign_in import MAX_KEY_LIFE, IssuedKey
+from gateway.core import client_configuration
 from gateway.core.model import MAX_CREDENTIAL_LIFE, CredentialKind, upstream_of
 
 routes = web.RouteTableDef()
@@ -30,7 +31,9 @@ async def _credentials(
     agent = await agent_of(visit, actor)
     found = await credentials.list_all(actor, agent.agent_key, visit.window())
     urls = {upstream: f"{visit.context.agents_url}/{upstream}" for upstream in map(upstream_of, agent.tools)}
-    return await render(visit, actor, agent, "agent_credentials.html", declined, found=found, minted=minted, urls=urls)
+    clients = client_configuration.for_every_client(visit.context.agents_url, agent.agent_key)
+    shown = {"found": found, "minted": minted, "urls": urls, "clients": clients}
+    return await render(visit, actor, agent, "agent_credentials.html", declined, **shown)
 
 
 @routes.get("/agents/{agent}/credentials")

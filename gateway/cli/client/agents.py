@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 import typer
 
-from gateway.cli.client import api, credentials, fleet, options, output
+from gateway.cli.client import api, connect, credentials, fleet, options, output
 from gateway.cli.client.options import AgentKey, Life, Note, Writes, Yes
 from gateway.cli.client.people import Person, person_id
 from gateway.cli.help import Commands, Group
@@ -14,7 +14,7 @@ from gateway.cli.terminal import AsJson, PasswordStdin, confirm, fail
 
 class _Agent(Group):
     sections: ClassVar = {
-        "Registering": "create apply list show edit reassign",
+        "Registering": "create connect apply list show edit reassign",
         "What it may do": "grant withdraw disable enable",
         "What it holds": "credential launcher-key session",
         "Stopping it": "suspend resume quarantine lift revoke",
@@ -23,6 +23,7 @@ class _Agent(Group):
 
 app = Commands("Register agents, change what they may do, and stop them.", _Agent)
 app.command()(fleet.apply)
+app.command()(connect.connect)
 app.add_typer(credentials.credential, name="credential")
 app.add_typer(credentials.launcher_key, name="launcher-key")
 app.add_typer(credentials.session, name="session")

@@ -50,6 +50,7 @@ def split(values: Iterable[str] | None) -> list[str]:
 
 agent_keys = _completing("/agents", "agent_key", all="true")
 tool_names = _completing("/tools", "name")
+pinned_tools = _completing("/definitions", "tool")
 role_names = _completing("/roles", "name")
 emails = _completing("/users", "email")
 pending_approvals = _completing("/approvals", "id", status="pending")

@@ -13,7 +13,14 @@ import typer
 from gateway.core.display import visible
 
 _FIELD = re.compile(r"\{(\w+)\}")
-_LABELS = {"id": "ID", "agent_key": "Agent", "delegator_email": "Owner", "writes_enabled": "Writes"}
+_LABELS = {
+    "id": "ID",
+    "agent_key": "Agent",
+    "delegator_email": "Owner",
+    "writes_enabled": "Writes",
+    "pinned_sha256": "Pinned SHA-256",
+    "offered_sha256": "Offered SHA-256",
+}
 _WRAPPING = ("delegation", "permissions", "purpose", "routes")
 _UNITS = ((86400, "d"), (3600, "h"), (60, "m"))
 
