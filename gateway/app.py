@@ -23,6 +23,7 @@ from gateway.gate.gate import Gate
 from gateway.jobs import every, upkeep
 from gateway.jobs.notifier import Notifier
 from gateway.listeners import Sockets
+from gateway.mcp import server as mcp
 from gateway.proxy.incoming import Site
 from gateway.proxy.listener import Listener
 from gateway.proxy.server import Proxy
@@ -135,7 +136,8 @@ async def answering(
         for_calls = await stack.enter_async_context(open_database(login, size=16, share=4))
         gate = await stack.enter_async_context(Gate(for_calls, catalogue).running())
         context = Context(Control(for_humans, catalogue, admin_url), admin_url, agents_url, settings.trusted_proxies)
-        proxy = Proxy(gate, Site(agents_url, bool(settings.public_url.agents), admin_url, settings.trusted_proxies))
+        site = Site(agents_url, bool(settings.public_url.agents), admin_url, settings.trusted_proxies)
+        proxy = Proxy(gate, site, {mcp.NAME: mcp.McpServer(gate)})
         # Stopped in the reverse of this order.
         runners: dict[str, web.AppRunner | web.ServerRunner] = {
             "admin": web.AppRunner(admin.create(context), **listeners.OPTIONS),

@@ -10,6 +10,8 @@ from gateway.catalogue.problems import InvalidFile, Problem
 from gateway.catalogue.schema import Listen, PublicUrls
 from gateway.core.http.links import Links
 from gateway.core.http.request import Endpoint, HttpApi
+from gateway.core.mcp.calls import McpApi
+from gateway.core.mcp.http_tools import Layout
 from gateway.core.model import Tool, upstream_of
 
 DEFAULT_ORGANIZATION = "default"
@@ -30,18 +32,55 @@ class Settings:
         return self.public_url.admin or f"http://localhost:{bound_port or self.listen.admin.port}"
 
 
+@dataclass(frozen=True, slots=True, repr=False)
+class Server:
+    url: str
+    secret_headers: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Program:
+    command: tuple[str, ...]
+    environment: tuple[tuple[str, str], ...] = ()
+    folder: Path = Path()
+
+
 @dataclass(frozen=True, slots=True)
-class Upstream:
+class McpPeer:
+    """How an MCP upstream is reached. Its sessions outlast a reload that changes none of this."""
+
+    name: str
+    place: Server | Program
+    shared: bool = False
+    idle_timeout: float = 600
+    max_processes: int = 64
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Upstream:
     name: str
     organization: str | None
-    api: HttpApi
-    links: Links
     endpoints: Mapping[str, Endpoint]  # by the tool's full name
-    credential_header: str | None
     timeout: float
     if_unowned: Problem  # what to say should it need an organization and name none
-    base_url: str = field(repr=False)  # with no slash at its end
-    secret_headers: tuple[tuple[str, str], ...] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class HttpUpstream(_Upstream):
+    api: HttpApi
+    server: Server  # its URL has no slash at its end
+    links: Links
+    layouts: Mapping[str, Layout]  # by the tool's full name
+    credential_header: str | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class McpUpstream(_Upstream):
+    api: McpApi
+    peer: McpPeer
+
+
+Upstream = HttpUpstream | McpUpstream
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +109,9 @@ class Catalogue:
 
     def upstream(self, organization: str, name: str) -> Upstream | None:
         return self.upstreams[name] if self._owners.get(name) == organization else None
+
+    def upstreams_of(self, organization: str) -> list[Upstream]:
+        return [self.upstreams[name] for name, owner in self._owners.items() if owner == organization]
 
     def tools(self, organization: str) -> Mapping[str, Tool]:
         return self._tools.get(organization, {})

@@ -1,7 +1,7 @@
 """The shape of the file."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import ByteSize, Field, IPvAnyNetwork
 
@@ -16,6 +16,8 @@ from gateway.catalogue.values import (
     HeaderName,
     HeaderValue,
     ListenAddress,
+    McpName,
+    ObjectSchema,
     OneOrMore,
     Organization,
     PassedHeader,
@@ -23,9 +25,12 @@ from gateway.catalogue.values import (
     PublicUrl,
     RouteText,
     Seconds,
+    SecretText,
     ToolName,
     UpstreamName,
     UpstreamUrl,
+    UriTemplate,
+    VariableName,
 )
 from gateway.catalogue.yaml_file import FileSection
 from gateway.core.model import Effect
@@ -34,8 +39,17 @@ MAX_HOLD_SECONDS = 3600
 
 
 class ToolSection(FileSection, frozen=True):
-    route: Annotated[list[RouteText], OneOrMore, Field(min_length=1)]
+    route: Annotated[list[RouteText], OneOrMore] = []
+    name: McpName | None = None
+    prompt: McpName | None = None
+    uri: Annotated[list[UriTemplate], OneOrMore] = []
     description: str = ""
+    input_schema: ObjectSchema | None = None
+    output_schema: dict[str, Any] | None = None
+    query_arguments: Annotated[list[str], OneOrMore] = []
+    header_arguments: Annotated[list[HeaderName], OneOrMore] = []
+    body_argument: str | None = None
+    body_format: Annotated[Literal["json", "form"], Caseless] | None = None
     effect: Annotated[Effect, Caseless] | None = None
     permission: Permission | None = None
     ambient: bool = False
@@ -49,7 +63,13 @@ class ToolSection(FileSection, frozen=True):
 
 
 class UpstreamSection(FileSection, frozen=True):
-    url: UpstreamUrl
+    url: UpstreamUrl | None = None
+    mcp: UpstreamUrl | None = None
+    command: list[SecretText] = []
+    env: dict[VariableName, SecretText] = {}
+    shared: bool = False
+    idle_timeout: Annotated[Seconds, Field(ge=1)] = 600
+    max_processes: Annotated[int, Field(ge=1)] = 64
     organization: Organization | None = None
     headers: dict[HeaderName, HeaderValue] = {}
     credential_header: HeaderName | None = None

@@ -14,6 +14,7 @@ from gateway.core.http.fields import FieldPath
 from gateway.core.http.headers import why_unpassable
 from gateway.core.http.resource import parse_field
 from gateway.core.http.routes import Route, parse_route
+from gateway.core.mcp.routes import parse_uri
 from gateway.core.permissions import PERMISSION_PATTERN
 
 RESERVED_UPSTREAMS = ("mcp", "remit", "trail", "people", "workloads", "approvals")
@@ -92,6 +93,23 @@ def _header_value(value: object) -> SecretStr:
     return SecretStr(text)
 
 
+def _secret(value: object) -> SecretStr:
+    if "\0" in (text := _expanded(value)):
+        raise ValueError("holds a NUL character; remove it")
+    return SecretStr(text)
+
+
+def _uri(value: object) -> str:
+    parse_uri(text := _text(value))
+    return text
+
+
+def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    if schema.setdefault("type", "object") != "object":
+        raise ValueError("MCP's arguments are an object; write 'type: object' and list them under 'properties'")
+    return schema
+
+
 def _database_url(value: object) -> SecretStr:
     text = _expanded(value)
     if not text.startswith(("postgres://", "postgresql://")):
@@ -137,6 +155,11 @@ Seconds = Annotated[float, BeforeValidator(lambda value: parse_duration(_text(va
 HeaderName = Annotated[str, shaped(r"[\w.-]+\*?", "a header's name, such as X-Crm-Region")]
 PassedHeader = Annotated[HeaderName, AfterValidator(_passable)]
 HeaderValue = Annotated[SecretStr, PlainValidator(_header_value)]
+SecretText = Annotated[SecretStr, PlainValidator(_secret)]
+VariableName = Annotated[str, shaped(r"[A-Za-z_]\w*", "an environment variable's name, such as API_KEY")]
+McpName = Annotated[str, shaped(r"[^\x00-\x1f\x7f]{1,256}", "the name that the upstream lists")]
+UriTemplate = Annotated[str, PlainValidator(_uri)]
+ObjectSchema = Annotated[dict[str, Any], AfterValidator(_object_schema)]
 RouteText = Annotated[Route, PlainValidator(lambda value: parse_route(_text(value)))]
 FieldName = Annotated[FieldPath, PlainValidator(lambda value: parse_field(_text(value)))]
 Permission = Annotated[str, Caseless, shaped(f"none|{PERMISSION_PATTERN}", "none, or a name such as crm:write")]

@@ -1,10 +1,11 @@
 """A YAML file as plain data that remembers its lines.
 
 Every scalar stays text, so a bare `off` or `no` is the word; the schema converts where it wants a number
-or a boolean.
+or a boolean. Only inside a tool's JSON Schema is a bare number, `true`, `false` or `null` what JSON makes of it.
 """
 
 import difflib
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -28,6 +29,9 @@ MAX_PROBLEMS = 200  # aliases can repeat one mistake a million times
 # With a space or a colon forgotten, a value becomes the tail of its key.
 _TAIL_OF_KEY = re.compile(r"[:=\s].*", re.DOTALL)
 _EMPTY = ("", "~", "null", "Null", "NULL")
+_JSON_KEYS = ("input_schema", "output_schema")
+_JSON_WORDS = {"true": True, "false": False, "null": None, "~": None}
+_JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?")
 _EXPECTED = {
     "dict_type": "expected keys and values, indented below it",
     "model_type": "expected keys and values, indented below it",
@@ -132,6 +136,8 @@ class _Builder:
             return self._mapping(place, in_braces=bool(event.flow_style))
         if isinstance(event, yaml.SequenceStartEvent):
             return self._sequence(place)
+        if len(place) > 5 and place[4] in _JSON_KEYS and (event.style or event.value):
+            return event.value if event.style else _as_json(event.value)
         if event.value == "" or (not event.style and event.value in _EMPTY):
             mend = 'give it one or remove it (text that opens with { goes in "quotes")'
             self._problems.append(self._file.problem(place, f"has no value; {mend}"))
@@ -169,6 +175,10 @@ class _Builder:
 
     def _fatal(self, event: Any, message: str) -> InvalidFile:
         return InvalidFile(Problem(self._file.path, _line(event), message))
+
+
+def _as_json(bare: str) -> Any:
+    return json.loads(bare) if _JSON_NUMBER.fullmatch(bare) else _JSON_WORDS.get(bare.lower(), bare)
 
 
 def _line(event: Any) -> int:

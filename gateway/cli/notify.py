@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 NOTHING_TO_TEST = 2
 
-app = Commands("Notifications of approvals and quarantines.")
+app = Commands("Notifications of what needs a human.")
 
 
 @app.command("test")

@@ -1,10 +1,13 @@
 """The gate. Every check runs, the most severe verdict wins, and among equals the earliest gives the reason."""
 
 from collections.abc import Callable
+from itertools import filterfalse
 
 from gateway.core.http.routes import any_route_matches
+from gateway.core.mcp.routes import any_mcp_route_matches, is_mcp
 from gateway.core.model import (
     MAX_OPEN_APPROVALS,
+    OWN_SURFACES,
     WITHDRAWAL_GRACE,
     Approval,
     ApprovalStatus,
@@ -25,14 +28,14 @@ PASSED = "passed"
 
 Check = Callable[[Call, Facts], Finding | None]
 
-_FORBIDDEN_SURFACE = {CredentialKind.API: Surface.MCP, CredentialKind.MCP: Surface.HTTP}
+_FORBIDDEN_SURFACES = {CredentialKind.API: (Surface.MCP, Surface.MCP_GATEWAY), CredentialKind.MCP: (Surface.HTTP,)}
 _PRESENCE_REASONS = {Reason.ALLOWED, Reason.APPROVAL_REQUIRED, Reason.APPROVAL_DENIED, Reason.APPROVAL_INVALID}
 
 
 def decide(call: Call, facts: Facts) -> Decision:
     results: dict[str, str] = {}
     worst: Finding | None = None
-    for stage in _STAGES[:-1] if call.surface is Surface.GATEWAY else _STAGES:
+    for stage in _STAGES[:-1] if call.surface in OWN_SURFACES else _STAGES:
         for name, check in stage.items():
             try:
                 finding = check(call, facts)
@@ -61,7 +64,7 @@ def identity(call: Call, facts: Facts) -> Finding | None:
         return _deny(Reason.CREDENTIAL_EXPIRED)
     if facts.delegator is None or facts.delegator.offboarded:
         return Finding(Verdict.REVOKE, Reason.DELEGATOR_GONE)
-    if _FORBIDDEN_SURFACE.get(credential.kind) is call.surface:
+    if call.surface in _FORBIDDEN_SURFACES.get(credential.kind, ()):
         return _deny(Reason.WRONG_SURFACE)
     if agent.quarantined:
         return _deny(Reason.AGENT_QUARANTINED)
@@ -102,7 +105,10 @@ def _lately_covered(declaration: Declaration, call: Call, facts: Facts) -> bool:
         return True
     if call.tool and not declaration.left_catalogue:
         return False
-    return any_route_matches(declaration.routes, call.method, call.path)
+    if is_mcp(call.method):
+        by_its_name = declaration.tool == f"{call.upstream}_{call.path.removeprefix('/')}"
+        return by_its_name or any_mcp_route_matches(declaration.routes, call.method, call.path)
+    return any_route_matches(tuple(filterfalse(is_mcp, declaration.routes)), call.method, call.path)
 
 
 def _enabled(call: Call, facts: Facts) -> Finding | None:

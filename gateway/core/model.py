@@ -32,6 +32,10 @@ class Surface(StrEnum):
     HTTP = "http"
     MCP = "mcp"
     GATEWAY = "gateway"  # the gateway's own paths, which every kind of credential may use
+    MCP_GATEWAY = "mcp_gateway"  # what the gateway answers itself over MCP, such as a list of tools
+
+
+OWN_SURFACES = (Surface.GATEWAY, Surface.MCP_GATEWAY)
 
 
 class CredentialKind(StrEnum):
@@ -93,12 +97,15 @@ class Call(Value, frozen=True):
     session_id: str | None = None
     route_refused: bool = False
     names_approval: bool = False
+    continues: str | None = None  # the allow whose upstream asked for input, which this call brings
     hung_up: bool = False
     flaw: Finding | None = None
 
     @property
     def involves_approval(self) -> bool:
-        return self.tool is not None and (self.names_approval or self.tool.effect is Effect.IRREVERSIBLE)
+        if self.tool is None or self.continues:
+            return False
+        return self.names_approval or self.tool.effect is Effect.IRREVERSIBLE
 
 
 class Credential(Value, frozen=True):
@@ -202,6 +209,7 @@ class Outcome(Value, frozen=True):
     seconds: float | None = None
     cause: str | None = None
     body_sha256: str | None = None  # of a request body that was streamed, and so is outside the digest
+    is_error: bool = False  # what an MCP client was told
 
 
 def upstream_of(tool_name: str) -> str:

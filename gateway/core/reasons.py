@@ -60,6 +60,8 @@ class Reason(StrEnum):
     PARAM_REFUSED = ("param_refused", 400, "a field is not allowed for this upstream",
         "Send the call without it.")
     TOO_LARGE = "too_large", 413, "the request is too large", "Nothing was sent. Send less in one call."
+    ROUND_INVALID = ("round_invalid", 400, "the requestState cannot be used for this call",
+        "It is unknown, used, expired or for another call. Nothing was sent. Start the call again without it.")
 
     # 1: declared
     TOOL_UNDECLARED = ("tool_undeclared", 403, "this call is not among the agent's declared tools",

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gateway.core.decide import decide
 from gateway.core.model import (
     MAX_OPEN_APPROVALS,
+    OWN_SURFACES,
     Approval,
     ApprovalStatus,
     Call,
@@ -16,7 +17,6 @@ from gateway.core.model import (
     DecisionRecord,
     Declaration,
     Facts,
-    Surface,
     Tool,
 )
 from gateway.core.reasons import Verdict
@@ -53,7 +53,7 @@ class Batch:
             self._spend(ticket, reading, decision.approval)
 
         # An agent that only asks about itself has called no tool; its refusals are recorded all the same.
-        if call.surface is not Surface.GATEWAY or decision.verdict is not Verdict.ALLOW:
+        if call.surface not in OWN_SURFACES or decision.verdict is not Verdict.ALLOW:
             self.premises.append(_premise(caller, reading, decision))
             record = DecisionRecord(call, facts, decision)
             self.entries.append(decision_entry(reading.decision_id, caller.agent_id, record))

@@ -12,17 +12,24 @@ from msgspec.structs import replace
 from gateway import logs, metrics
 from gateway.catalogue.model import LiveCatalogue
 from gateway.core.decide import identity
-from gateway.core.model import Call, Outcome, Surface
+from gateway.core.model import OWN_SURFACES, Call, Outcome
 from gateway.core.reasons import Refusal, Verdict
 from gateway.gate.authenticate import Authenticator
+from gateway.gate.escort import Escort
 from gateway.gate.forward import Forwarder
 from gateway.gate.lane import Lane
+from gateway.gate.mcp.definitions import Definitions
+from gateway.gate.mcp.forward import McpForwarder
+from gateway.gate.mcp.mail import Mail
+from gateway.gate.mcp.rounds import Rounds
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.gate.watch import Watch
 from gateway.store import gate as store
 from gateway.store import stored_requests
 from gateway.store.database import Database
 from gateway.store.gate import Caller
+from gateway.upstream.http import HttpClient
+from gateway.upstream.mcp.client import McpClient
 
 
 class Gate:
@@ -31,8 +38,14 @@ class Gate:
         self.catalogue = catalogue
         self.watch = Watch(database)
         self.authenticate = Authenticator(database).caller
-        self._forwarder = Forwarder(database, self.watch, self._record_outcome)
-        self.forward = self._forwarder.forward
+        escort = Escort(self.watch, self._record_outcome)
+        self._http = HttpClient()
+        self._mcp = McpClient(self._http)
+        self.forward = Forwarder(database, escort, self._http).forward
+        self.mail = Mail(database)
+        self.rounds = Rounds(database)
+        self.definitions = Definitions(database, self._mcp)
+        self.mcp = McpForwarder(escort, self._mcp, self.definitions, self.mail)
         self._lanes: dict[UUID, Lane] = {}
         self._asking = WeakValueDictionary[UUID, asyncio.Lock]()
 
@@ -92,19 +105,22 @@ class Gate:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Gate"]:
-        watching = asyncio.create_task(self.watch.run())
+        tasks = [asyncio.create_task(work) for work in (self.watch.run(), self.mail.run(), self._mcp.reap())]
         try:
             yield self
         finally:
-            watching.cancel()
-            await self._forwarder.close()
+            for task in tasks:
+                task.cancel()
+            self.definitions.close()
+            await self._mcp.close()
+            await self._http.close()
             await asyncio.gather(*(lane.close() for lane in self._lanes.values()))
 
 
 def _report(ruling: Ruling, seconds: float) -> None:
     call, decision = ruling.call, ruling.decision
     allowed = decision.verdict is Verdict.ALLOW
-    if allowed and call.surface is Surface.GATEWAY:
+    if allowed and call.surface in OWN_SURFACES:
         return
     organization, upstream, tool = (
         ruling.caller.organization,

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from gateway import logs
 from gateway.catalogue.model import LiveCatalogue
-from gateway.core.model import Decision, DecisionRecord, Outcome, OutcomeState, Surface
+from gateway.core.model import OWN_SURFACES, Decision, DecisionRecord, Outcome, OutcomeState
 from gateway.core.reasons import Reason, Verdict
 from gateway.gate.batch import Batch
 from gateway.gate.batching import Batcher, answer, cannot_decide
@@ -97,7 +97,7 @@ class Lane:
         """
         for ruling in (waiting.ruling for waiting in calls if waiting.ruling):
             allowed = ruling.decision.verdict is Verdict.ALLOW
-            if allowed and ruling.call.surface is Surface.GATEWAY:
+            if allowed and ruling.call.surface in OWN_SURFACES:
                 continue
             refusal = Decision(Verdict.DENY, Reason.CANNOT_DECIDE, ruling.decision.checks)
             record = DecisionRecord(ruling.call, ruling.facts, refusal)

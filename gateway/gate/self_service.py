@@ -10,6 +10,7 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from gateway.core.decide import decide
+from gateway.core.mcp.routes import is_mcp
 from gateway.core.model import ApprovalStatus, Call, CredentialKind, Surface, Tool, upstream_of
 from gateway.core.reasons import Reason, Refusal, Verdict
 from gateway.gate.gate import Gate
@@ -22,11 +23,19 @@ MAX_LIVE_SESSIONS = 1000
 def callable_tools(gate: Gate, ruling: Ruling) -> list[Tool]:
     """Those that the gate would allow now, approvals aside."""
     facts = replace(ruling.facts, open_approvals=0)
-    surface = Surface.MCP if facts.credential.kind is CredentialKind.MCP else Surface.HTTP
     declared = {declaration.tool for declaration in facts.declarations}
 
     def passes(tool: Tool) -> bool:
-        call = Call(surface, "", "", "", upstream_of(tool.name), tool, session_id=ruling.call.session_id)
+        only_mcp = facts.credential.kind is CredentialKind.MCP or is_mcp(tool.routes[0])
+        call = Call(
+            Surface.MCP if only_mcp else Surface.HTTP,
+            "",
+            "",
+            "",
+            upstream_of(tool.name),
+            tool,
+            session_id=ruling.call.session_id,
+        )
         return decide(call, facts).verdict in (Verdict.ALLOW, Verdict.STEP_UP)
 
     offered = gate.catalogue.current.tools(ruling.caller.organization).values()

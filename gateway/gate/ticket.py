@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from gateway.core.model import Call, Decision, Facts, Surface
+from gateway.core.model import OWN_SURFACES, Call, Decision, Facts
 from gateway.store.gate import ApprovalQuery, Caller, FactsQuery
 from gateway.store.stored_requests import StoredRequest
 
@@ -24,7 +24,7 @@ class Ticket:
     def facts_query(self) -> FactsQuery:
         caller, call = self.caller, self.call
         if call.upstream is None:
-            every_tool = "" if call.surface is Surface.GATEWAY else None
+            every_tool = "" if call.surface in OWN_SURFACES else None
             return FactsQuery(caller.credential_id, caller.secret_hash, call.session_id, every_tool)
         return FactsQuery(
             caller.credential_id,

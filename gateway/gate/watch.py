@@ -14,7 +14,7 @@ from uuid import UUID
 
 from gateway import logs
 from gateway.core.decide import identity
-from gateway.core.model import ApprovalStatus, Call
+from gateway.core.model import ApprovalStatus, Call, Effect
 from gateway.gate.batching import answer
 from gateway.store import approvals
 from gateway.store import gate as store
@@ -27,6 +27,7 @@ UNCONFIRMED_SECONDS = 5.0
 
 TIMED_OUT = "timed_out"
 HUNG_UP = "caller_hung_up"
+CANCELLED = "cancelled"
 
 
 @dataclass(slots=True, eq=False)
@@ -40,9 +41,21 @@ class Exchange:
     switch: asyncio.Timeout
     confirmed_at: float
     active_at: float
+    cancelled: Callable[[], bool] | None = None
+    begun: bool = False
     write_sent: bool = False
     answered: bool = False
     cut_because: str | None = None
+    # For the outcome.
+    status: int | None = None
+    body_sha256: str | None = None
+    is_error: bool = False
+    remark: str | None = None
+
+    def begin(self, *, whole: bool = True) -> None:
+        """The call is going out, and `whole` once nothing is left to hold back."""
+        self.begun = True
+        self.write_sent = whole and self.call.tool is not None and self.call.tool.effect is not Effect.READ
 
     def cut(self, cause: str) -> None:
         if self.cut_because is None:
@@ -90,6 +103,8 @@ class Watch:
         for exchange in self.exchanges:
             if now - exchange.active_at > exchange.patience:
                 exchange.cut(TIMED_OUT)
+            elif exchange.cancelled and exchange.cancelled():
+                exchange.cut(CANCELLED)
             elif exchange.write_sent and not exchange.answered:
                 # Cutting it would not undo it, and the trail would never learn what happened.
                 exchange.confirmed_at = now

@@ -20,13 +20,14 @@ from gateway.gate import self_service
 from gateway.gate.gate import Gate
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.proxy import refusals, uploads
-from gateway.proxy.incoming import UUID_PATTERN, Incoming, seconds_to_wait
+from gateway.proxy.incoming import UUID_PATTERN, Incoming, Site, seconds_to_wait
+from gateway.store.approvals import Approval
 from gateway.store.gate import Caller
 
 NAME = "_remit"
 
 _MAX_BODY = 65536
-_STOPPED_FOR_NOW = (Reason.AGENT_QUARANTINED, Reason.AGENT_SUSPENDED)
+STOPPED_FOR_NOW = (Reason.AGENT_QUARANTINED, Reason.AGENT_SUSPENDED)
 _WHAT_NEXT = {
     ApprovalStatus.PENDING: "Nobody has answered yet, and the call has not run. Ask again to go on waiting.",
     ApprovalStatus.APPROVED: "Approved. The call has not run: repeat it now, unchanged.",
@@ -72,7 +73,7 @@ async def handle(gate: Gate, incoming: Incoming, caller: Caller, path: OwnPath) 
         call = incoming.bare_call(Surface.GATEWAY, flaw=flaw)
     ruling = await gate.judge(Ticket(caller, call, incoming.connected))
     # A stopped agent may still give its credential up, or lifting the stop would bring that back to life.
-    gives_up = path.read is _revoke_credential and ruling.decision.reason in _STOPPED_FOR_NOW
+    gives_up = path.read is _revoke_credential and ruling.decision.reason in STOPPED_FOR_NOW
     if action is None or not (ruling.decision.verdict is Verdict.ALLOW or gives_up):
         return refusals.of_ruling(ruling, incoming.site)
     return await action(gate, ruling)
@@ -107,6 +108,16 @@ async def _whoami(incoming: Incoming) -> Action:
 async def _open_session(incoming: Incoming) -> Action:
     with ExitStack() as spool:
         body, _ = read_json((await uploads.read_whole(incoming.request, _MAX_BODY, spool))[:] or b"{}")
+    purpose, life = read_new_session(body)
+
+    async def act(gate: Gate, ruling: Ruling) -> web.Response:
+        return _json(await self_service.open_session(gate, ruling, purpose, life), status=201)
+
+    return act
+
+
+def read_new_session(body: object) -> tuple[str, timedelta | None]:
+    """Its purpose and its life. Raises Refusal."""
     if isinstance(body, dict) and isinstance(body.get("purpose"), str):
         body["purpose"] = storable(body["purpose"])
     try:
@@ -117,12 +128,7 @@ async def _open_session(incoming: Incoming) -> Action:
             f'Send {{"purpose": "up to {MAX_PURPOSE_LENGTH} characters"}}, and if you like "ttl_seconds", '
             f"up to {MAX_SESSION_LIFE.total_seconds():.0f}.",
         ) from None
-
-    async def act(gate: Gate, ruling: Ruling) -> web.Response:
-        life = timedelta(seconds=wanted.ttl_seconds) if wanted.ttl_seconds else None
-        return _json(await self_service.open_session(gate, ruling, wanted.purpose, life), status=201)
-
-    return act
+    return wanted.purpose, timedelta(seconds=wanted.ttl_seconds) if wanted.ttl_seconds else None
 
 
 async def _end_session(incoming: Incoming, session_id: UUID) -> Action:
@@ -145,18 +151,20 @@ async def _approval(incoming: Incoming, approval_id: UUID) -> Action:
 
     async def act(gate: Gate, ruling: Ruling) -> web.Response:
         approval = await self_service.await_approval(gate, ruling, approval_id, seconds, incoming.connected)
-        return _json(
-            {
-                "id": approval.id,
-                "status": approval.status,
-                "message": _WHAT_NEXT[approval.status],
-                "note": approval.note,
-                "url": incoming.site.approval_url(approval.id),
-                "expires_at": approval.expires_at,
-            }
-        )
+        return _json(approval_status(approval, incoming.site))
 
     return act
+
+
+def approval_status(approval: Approval, site: Site) -> dict[str, object]:
+    return {
+        "id": approval.id,
+        "status": approval.status,
+        "message": _WHAT_NEXT[approval.status],
+        "note": approval.note,
+        "url": site.approval_url(approval.id),
+        "expires_at": approval.expires_at,
+    }
 
 
 def _json(value: object, status: int = 200) -> web.Response:

@@ -2,14 +2,18 @@
 
 import asyncio
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
+from typing import TypeVar
 
 from msgspec.structs import replace
 
-from gateway.catalogue.model import Catalogue, Upstream
+from gateway.catalogue.model import Catalogue, HttpUpstream
 from gateway.core import tokens
-from gateway.core.http.request import Endpoint, Head, describe, read_head
+from gateway.core.http.multipart import Content
+from gateway.core.http.request import Description, Endpoint, Head, describe, read_head
 from gateway.core.model import Call, Surface
 from gateway.core.reasons import Reason, Refusal, ambiguous
 from gateway.gate.forward import Outbound
@@ -19,6 +23,8 @@ from gateway.proxy import uploads
 from gateway.proxy.incoming import Incoming, seconds_to_wait
 from gateway.store.gate import Caller
 from gateway.store.stored_requests import StoredRequest
+
+T = TypeVar("T")
 
 # A larger body is read only for an agent that is alive, and is parsed aside, so that other calls go on.
 _SMALL_BODY = 2**17
@@ -39,17 +45,18 @@ async def _read_by(
     catalogue: Catalogue, incoming: Incoming, caller: Caller, gate: Gate, spool: ExitStack
 ) -> tuple[Ticket, Outbound | None]:
     upstream = catalogue.upstream(caller.organization, incoming.name)
-    if upstream is None:
-        return Ticket(caller, incoming.bare_call(Surface.HTTP, flaw=incoming.flaw), incoming.connected), None
+    if not isinstance(upstream, HttpUpstream):
+        elsewhere = Refusal(Reason.UNKNOWN_UPSTREAM, f"It speaks MCP, at /mcp/{upstream.name}.") if upstream else None
+        return Ticket(
+            caller, incoming.bare_call(Surface.HTTP, flaw=incoming.flaw or elsewhere), incoming.connected
+        ), None
     tool = None
     try:
         head = _read_head(incoming, upstream)
         if head.endpoint and (tool := head.endpoint.tool):
             if head.body_first and incoming.body is None:
-                if (incoming.request.content_length or math.inf) > _SMALL_BODY:
-                    await gate.refuse_if_stopped(caller, incoming.bare_call(Surface.HTTP))
-                incoming.body = await uploads.read_whole(incoming.request, upstream.api.max_body, spool)
-            return await _read_tool_call(incoming, caller, upstream, head, head.endpoint)
+                incoming.body = await read_body(incoming, caller, gate, Surface.HTTP, upstream.api.max_body, spool)
+            return await read_tool_call(incoming, caller, Surface.HTTP, upstream, head, head.endpoint, incoming.body)
         call = Call(
             Surface.HTTP,
             incoming.source,
@@ -65,7 +72,7 @@ async def _read_by(
     return Ticket(caller, call, incoming.connected), None
 
 
-def _read_head(incoming: Incoming, upstream: Upstream) -> Head:
+def _read_head(incoming: Incoming, upstream: HttpUpstream) -> Head:
     request = incoming.request
     if incoming.flaw:
         raise incoming.flaw
@@ -77,35 +84,30 @@ def _read_head(incoming: Incoming, upstream: Upstream) -> Head:
     return read_head(upstream.api, request.method, incoming.target, request.headers.items(), size)
 
 
-async def _read_tool_call(
-    incoming: Incoming, caller: Caller, upstream: Upstream, head: Head, endpoint: Endpoint
+async def read_body(
+    incoming: Incoming, caller: Caller, gate: Gate, surface: Surface, limit: int, spool: ExitStack
+) -> Content:
+    if (incoming.request.content_length or math.inf) > _SMALL_BODY:
+        await gate.refuse_if_stopped(caller, incoming.bare_call(surface))
+    return await uploads.read_whole(incoming.request, limit, spool)
+
+
+async def parsing(size: int, parse: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_parser, parse) if size > _SMALL_BODY else parse()
+
+
+async def read_tool_call(
+    incoming: Incoming,
+    caller: Caller,
+    surface: Surface,
+    upstream: HttpUpstream,
+    head: Head,
+    endpoint: Endpoint,
+    content: Content | None,
 ) -> tuple[Ticket, Outbound]:
-    request, api = incoming.request, upstream.api
-    session_id, token, wait = incoming.session_id(), incoming.header("Remit-Approval"), incoming.header("Remit-Wait")
-    hold = endpoint.hold if wait is None else seconds_to_wait(wait, "Remit-Wait")
-
-    content = incoming.body
-    if content and len(content) > _SMALL_BODY:
-        described = await asyncio.get_running_loop().run_in_executor(_parser, describe, api, head, endpoint, content)
-    else:
-        described = describe(api, head, endpoint, content)
-
-    call = Call(
-        Surface.HTTP,
-        incoming.source,
-        head.method,
-        head.path,
-        upstream.name,
-        endpoint.tool,
-        described.resource,
-        described.digest,
-        described.fields,
-        session_id,
-        names_approval=token is not None,
-    )
-    ticket = Ticket(caller, call, incoming.connected, hold=hold)
-    if call.involves_approval:
-        ticket.approval_token_hash = None if token is None else tokens.hash_of(token)
+    described = await parsing(len(content or b""), partial(describe, upstream.api, head, endpoint, content))
+    ticket = tool_ticket(incoming, caller, surface, head.method, head.path, upstream.name, endpoint, described)
+    if ticket.call.involves_approval:
         ticket.unstored_request = StoredRequest(head.method, head.target, head.digested_headers, content or b"")
 
     outbound = Outbound(upstream, head, None, None, incoming.gateway_url, incoming.connected)
@@ -114,5 +116,39 @@ async def _read_tool_call(
     elif content is not None:
         outbound.body, outbound.body_size = uploads.from_spool(content), len(content)
     elif head.body_type:
-        outbound.body, outbound.body_size = uploads.as_it_comes(request), request.content_length
+        outbound.body, outbound.body_size = uploads.as_it_comes(incoming.request), incoming.request.content_length
     return ticket, outbound
+
+
+def tool_ticket(
+    incoming: Incoming,
+    caller: Caller,
+    surface: Surface,
+    method: str,
+    path: str,
+    upstream: str,
+    endpoint: Endpoint,
+    described: Description,
+) -> Ticket:
+    """With what the `Remit-*` headers add."""
+    token, wait = incoming.header("Remit-Approval"), incoming.header("Remit-Wait")
+    call = Call(
+        surface,
+        incoming.source,
+        method,
+        path,
+        upstream,
+        endpoint.tool,
+        described.resource,
+        described.digest,
+        described.fields,
+        incoming.session_id(),
+        names_approval=token is not None,
+    )
+    return Ticket(
+        caller,
+        call,
+        incoming.connected,
+        approval_token_hash=None if token is None else tokens.hash_of(token),
+        hold=endpoint.hold if wait is None else seconds_to_wait(wait, "Remit-Wait"),
+    )

@@ -16,10 +16,13 @@ _DO_NOT_RETRY = [("X-Should-Retry", "false"), ("Stripe-Should-Retry", "false")]
 
 def of_ruling(ruling: Ruling, site: Site) -> web.Response:
     decision = ruling.decision
-    approval = None
-    if decision.verdict is Verdict.STEP_UP and (asked := decision.approval):
-        approval = {"id": asked.id, "url": site.approval_url(asked.id), "expires_at": asked.expires_at}
-    return render(decision.reason, decision.detail, decision.verdict, ruling.id, approval)
+    return render(decision.reason, decision.detail, decision.verdict, ruling.id, awaited_approval(ruling, site))
+
+
+def awaited_approval(ruling: Ruling, site: Site) -> dict[str, Any] | None:
+    if ruling.decision.verdict is Verdict.STEP_UP and (asked := ruling.decision.approval):
+        return {"id": asked.id, "url": site.approval_url(asked.id), "expires_at": asked.expires_at}
+    return None
 
 
 def render(

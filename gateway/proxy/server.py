@@ -1,15 +1,19 @@
 """A call's stages, in order: authenticate, read, judge, forward."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
+from typing import Protocol
 
 from aiohttp import web
 
 from gateway import logs, metrics
+from gateway.catalogue.model import HttpUpstream
 from gateway.core.http.credentials import shown_secrets
 from gateway.core.http.headers import CREDENTIAL_HEADERS
 from gateway.core.reasons import Reason, Refusal, Verdict, ambiguous
-from gateway.gate.forward import CutShort, Outbound
+from gateway.gate.escort import CutShort
+from gateway.gate.forward import Outbound
 from gateway.gate.gate import Gate
 from gateway.gate.ticket import Ruling
 from gateway.proxy import own_paths, refusals, relay
@@ -21,10 +25,19 @@ from gateway.store.gate import Caller
 _MOST_SECRETS_TRIED = 4
 
 
+class Mounted(Protocol):
+    """Another surface, under a name of its own on the same listener."""
+
+    async def respond(self, incoming: Incoming, caller: Caller) -> web.StreamResponse: ...
+
+    def refuse(self, refusal: Refusal) -> web.Response: ...
+
+
 class Proxy:
-    def __init__(self, gate: Gate, site: Site) -> None:
+    def __init__(self, gate: Gate, site: Site, mounted: Mapping[str, Mounted]) -> None:
         self._gate = gate
         self._site = site
+        self._mounted = mounted
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         response = await self._respond(request)
@@ -35,8 +48,13 @@ class Proxy:
 
     async def _respond(self, request: web.BaseRequest) -> web.StreamResponse:
         incoming = Incoming(request, self._site)
+        mounted = self._mounted.get(incoming.name)
+        if incoming.name == ".well-known":
+            return web.Response(status=404)  # to a 401 here, MCP clients would answer by starting OAuth
         try:
             caller = await self._authenticate(incoming)
+            if mounted:
+                return await mounted.respond(incoming, caller)
             if incoming.name == own_paths.NAME and (own := own_paths.find(incoming)):
                 return await own_paths.handle(self._gate, incoming, caller, own)
             with ExitStack() as spool:
@@ -46,16 +64,22 @@ class Proxy:
                     return refusals.of_ruling(ruling, self._site)
                 return await self._forward(ruling, outbound, request)
         except Unavailable:
-            return _undecided(Refusal(Reason.CANNOT_DECIDE), incoming)
-        except Refusal as refusal:
-            return _undecided(refusal, incoming)
+            refusal = Refusal(Reason.CANNOT_DECIDE)
+        except Refusal as raised:
+            refusal = raised
+        report_undecided(refusal, incoming)
+        return mounted.refuse(refusal) if mounted else refusals.render(refusal.reason, refusal.detail)
 
     async def _authenticate(self, incoming: Incoming) -> Caller:
         """Anyone without a genuine secret gets the same answer, whatever else is wrong."""
         headers = incoming.request.headers
         others = [value for name in CREDENTIAL_HEADERS[1:] for value in headers.getall(name, ())]
         upstream = self._gate.catalogue.current.upstreams.get(incoming.name)
-        if upstream and upstream.credential_header and upstream.credential_header.lower() != "authorization":
+        if (
+            isinstance(upstream, HttpUpstream)
+            and upstream.credential_header
+            and upstream.credential_header.lower() != "authorization"
+        ):
             others += headers.getall(upstream.credential_header, ())
         secrets = shown_secrets(headers.getall("Authorization", ()), others)
         for secret in secrets[:_MOST_SECRETS_TRIED]:
@@ -71,14 +95,12 @@ class Proxy:
         except CutShort as cut:
             return relay.break_off(request, deliver_what_came=cut.by_upstream)
         except Refusal as failure:
-            logs.warning("no_answer", decision_id=ruling.id, upstream=ruling.call.upstream, reason=failure.reason)
             return refusals.render(failure.reason, failure.detail, Verdict.ALLOW, ruling.id)
 
 
-def _undecided(refusal: Refusal, incoming: Incoming) -> web.Response:
+def report_undecided(refusal: Refusal, incoming: Incoming) -> None:
     if refusal.reason is Reason.UNAUTHENTICATED:
         metrics.unauthenticated.inc()
     elif refusal.reason is Reason.CANNOT_DECIDE:
         metrics.undecided.inc()
     logs.info("refusal", reason=refusal.reason, source=incoming.source)
-    return refusals.render(refusal.reason, refusal.detail)

@@ -20,7 +20,8 @@ async def purge(database: Database) -> None:
         await connection.execute("DELETE FROM challenges WHERE expires_at < now()")
     for organization in await organizations.everyone(database):
         async with database.transaction(organization.id) as tx:
-            await tx.execute("DELETE FROM redirects WHERE expires_at < now()")
+            for table in ("redirects", "rounds", "letters"):
+                await tx.execute(f"DELETE FROM {table} WHERE expires_at < now()")
             await tx.execute("DELETE FROM stored_requests WHERE stored_at < now() - $1::interval", STORED_REQUEST_LIFE)
 
 

@@ -47,6 +47,7 @@ class CallOutcome:
     seconds: float | None
     cause: str | None
     body_sha256: str | None
+    is_error: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from aiohttp.streams import EofStream
 from multidict import CIMultiDict
 from yarl import URL
 
-from gateway.catalogue.model import Upstream
+from gateway.catalogue.model import Server
 from gateway.core.http.headers import Headers
 from gateway.core.http.routes import SAFE_METHODS
 from gateway.core.model import Effect
@@ -97,7 +97,7 @@ class HttpClient:
 
     async def send(
         self,
-        upstream: Upstream,
+        server: Server,
         effect: Effect,
         method: str,
         target: str,
@@ -109,15 +109,15 @@ class HttpClient:
 
         A body that streams is sent in chunks, unless `headers` give its length.
         """
-        place, base_path = self._place(upstream.base_url)
+        place, base_path = self._place(server.url)
         outgoing = CIMultiDict([("Host", place.headers["Host"]), *[(name.title(), value) for name, value in headers]])
-        outgoing.update(upstream.secret_headers)
+        outgoing.update(server.secret_headers)
         if isinstance(body, bytes) or (body is None and method not in SAFE_METHODS):
             outgoing["Content-Length"] = str(len(body or b""))
         elif body and "Content-Length" not in outgoing:
             outgoing["Transfer-Encoding"] = "chunked"
-        path = base_path + target
-        line = f"{method} {path if path.startswith('/') else '/' + path} HTTP/1.1"
+        path = f"/{base_path}{target}" if base_path else f"/{target.removeprefix('/')}"
+        line = f"{method} {path} HTTP/1.1"
 
         may_repeat = effect is Effect.READ and body is None and method in SAFE_METHODS
         pool = self._repeating if may_repeat else self._fresh if effect is Effect.IRREVERSIBLE else self._once
@@ -145,7 +145,7 @@ class HttpClient:
         """A request that is never sent, which is how a connector is told where to connect; and the base path."""
         if base_url not in self._places:
             url = URL(base_url, encoded=True)
-            self._places[base_url] = aiohttp.ClientRequest("GET", url, loop=self._loop), url.raw_path.removesuffix("/")
+            self._places[base_url] = aiohttp.ClientRequest("GET", url, loop=self._loop), url.raw_path.removeprefix("/")
         return self._places[base_url]
 
     async def _exchange(

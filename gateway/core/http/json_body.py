@@ -22,7 +22,7 @@ _LONE_SURROGATE = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(
 _MINUS_ZERO = re.compile(rb"-0(?<![eE]-0)(?=[\s,\]}]|\Z)")
 
 _decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
-_in_key_order = msgspec.json.Encoder(order="sorted").encode
+in_key_order = msgspec.json.Encoder(order="sorted").encode
 
 
 def read_json(data: bytes) -> tuple[Any, bytes]:
@@ -37,7 +37,7 @@ def read_json(data: bytes) -> tuple[Any, bytes]:
     readable = _LONE_SURROGATE.sub(_as_text, data) if may_mend else data
     try:
         value = _decode(readable)
-        canonical = _in_key_order(value)
+        canonical = in_key_order(value)
     except RecursionError:
         raise _too_deep() from None
     except ValueError:
@@ -77,6 +77,10 @@ def _some_differ_only_in_case(strings: set[bytes]) -> bool:
 def _without_escaped_quotes(data: bytes) -> bytes:
     """Each is replaced by a byte that no JSON document holds, so that different strings stay different."""
     return data.replace(b"\\\\", b"\x01").replace(b'\\"', b"\x02") if b"\\" in data else data
+
+
+def without_lone_surrogates(data: bytes) -> bytes:
+    return _LONE_SURROGATE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
 
 
 def _as_text(found: re.Match[bytes]) -> bytes:

@@ -5,7 +5,7 @@ What they return is both what the gate judges and what is sent.
 """
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
@@ -40,6 +40,7 @@ class Endpoint:
     template: ResourceTemplate | None = None
     fields: tuple[FieldPath, ...] = ()
     redaction: Redaction = field(default_factory=Redaction)
+    definition: Mapping[str, Any] = field(default_factory=dict)  # as much of its MCP definition as the file gives
 
 
 REFUSED = Endpoint(tool=None)
@@ -140,12 +141,16 @@ def describe(api: HttpApi, head: Head, endpoint: Endpoint, content: Content | No
     covered = (endpoint.tool and endpoint.tool.name, head.method, head.target, headers, fingerprint)
     digest = hashlib.sha256(msgspec.json.encode(covered)).hexdigest()
 
+    has_body = head.body_type is not None and content != b""
+    return described(endpoint, places, head.path, digest, varies=has_body or head.target.partition("?")[2] != "")
+
+
+def described(endpoint: Endpoint, places: list[Fields], path: str, digest: str, *, varies: bool) -> Description:
+    """`varies` says that there is more to the call than its path. Raises Refusal."""
     values = pick(endpoint.fields, places) if endpoint.fields else {}
     resource = endpoint.template.render(values) if endpoint.template else None
     if resource is None:
-        has_body = head.body_type is not None and content != b""
-        has_arguments = has_body or head.target.partition("?")[2] != ""
-        resource = f"{head.path}#{digest}" if has_arguments else head.path
+        resource = f"{path}#{digest}" if varies else path
     recorded = {name: _recordable(value) for name, value in endpoint.redaction.masked(values).items()}
     return Description(storable(resource) if values else resource, digest, recorded or None)
 

@@ -20,6 +20,8 @@ METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 ANY_METHOD = "ANY"
 
+PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w-]*)(\*)?\}", re.ASCII)
+
 _PARAMETER = re.compile(r"\{([A-Za-z_][\w-]*)\}", re.ASCII)
 _REST = re.compile(r"\{([A-Za-z_][\w-]*)\*\}", re.ASCII)
 

@@ -1,0 +1,137 @@
+"""One entry under `upstreams:`: an HTTP API, or an MCP server at a URL or behind a command."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from yarl import URL
+
+from gateway.catalogue import tools
+from gateway.catalogue.model import HttpUpstream, McpPeer, McpUpstream, Program, Server, Upstream
+from gateway.catalogue.problems import Problem
+from gateway.catalogue.schema import ToolSection, UpstreamSection
+from gateway.catalogue.yaml_file import FileSection, YamlFile
+from gateway.core.http.fields import FieldPolicy
+from gateway.core.http.headers import HeaderPolicy
+from gateway.core.http.links import Links
+from gateway.core.http.request import REFUSED, Endpoint, HttpApi
+from gateway.core.http.routes import Router
+from gateway.core.mcp.calls import McpApi
+from gateway.core.mcp.routes import McpRouter
+
+_KINDS = ("url", "mcp", "command")
+# The keys that mean something only for some kinds of upstream.
+_UPSTREAM_KEYS = {
+    ("url",): "credential_header pass_headers drop_headers refuse encoded_slashes",
+    ("url", "mcp"): "headers",
+    ("mcp", "command"): "shared idle_timeout",
+    ("command",): "env max_processes",
+}
+_TOOL_KEYS = {
+    ("url",): "route query_arguments header_arguments body_argument body_format",
+    ("mcp", "command"): "name prompt uri output_schema",
+}
+
+
+class UpstreamReader:
+    """Adds what is wrong to `problems`, and goes on."""
+
+    def __init__(self, file: YamlFile, name: str, section: UpstreamSection, problems: list[Problem]) -> None:
+        self._file, self._name, self._section, self._problems = file, name, section, problems
+        self._kinds = [kind for kind in _KINDS if getattr(section, kind)]
+        self._fields = FieldPolicy(section.refuse_params, section.pass_params)
+        self._if_unowned = self._problem("there are several organizations; add 'organization:' to say whose")
+
+    def upstream(self) -> Upstream:
+        """Raises ValueError."""
+        if len(self._kinds) != 1:
+            raise ValueError("give one of url (an HTTP API), mcp (an MCP server's URL) or command (one to start)")
+        self._report_misplaced(self._section, _UPSTREAM_KEYS)
+        return self._http() if self._section.url else self._mcp()
+
+    @contextmanager
+    def reporting(self, *place: str | int) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            self._problems.append(self._problem(str(error), *place))
+
+    def _http(self) -> HttpUpstream:
+        section, router = self._section, Router[Endpoint]()
+        for route in section.refuse:
+            router.add(route, REFUSED)
+
+        def add_routes(short_name: str, entry: ToolSection, endpoint: Endpoint) -> None:
+            if not entry.route:
+                self._problems.append(self._problem("is missing; add it", "tools", short_name, "route"))
+            for position, route in enumerate(entry.route):
+                with self.reporting("tools", short_name, "route", position):
+                    router.add(route, endpoint)
+
+        own_headers = [*section.headers, *filter(None, [section.credential_header])]
+        headers = HeaderPolicy(section.pass_headers, [*section.drop_headers, *own_headers])
+        server = self._server(str(section.url).removesuffix("/"))
+        return HttpUpstream(
+            self._name,
+            section.organization,
+            self._endpoints(add_routes),
+            section.timeout,
+            self._if_unowned,
+            HttpApi(router, headers, self._fields, section.encoded_slashes, section.max_body),
+            server,
+            Links(self._name, URL(server.url, encoded=True)),
+            {f"{self._name}_{short_name}": tools.layout_of(entry) for short_name, entry in section.tools.items()},
+            section.credential_header,
+        )
+
+    def _mcp(self) -> McpUpstream:
+        section, router = self._section, McpRouter[Endpoint]()
+
+        def add_routes(short_name: str, entry: ToolSection, endpoint: Endpoint) -> None:
+            for route in tools.routes_of(short_name, entry):
+                router.add(route, endpoint)
+
+        place = self._server(str(section.mcp)) if section.mcp else self._program()
+        return McpUpstream(
+            self._name,
+            section.organization,
+            self._endpoints(add_routes),
+            section.timeout,
+            self._if_unowned,
+            McpApi(router, self._fields, section.max_body),
+            McpPeer(self._name, place, section.shared, section.idle_timeout, section.max_processes),
+        )
+
+    def _server(self, url: str) -> Server:
+        return Server(url, tuple((name, value.get_secret_value()) for name, value in self._section.headers.items()))
+
+    def _program(self) -> Program:
+        command = tuple(word.get_secret_value() for word in self._section.command)
+        environment = tuple((name, value.get_secret_value()) for name, value in self._section.env.items())
+        return Program(command, environment, self._file.path.parent.resolve())
+
+    def _endpoints(self, add_routes: Callable[[str, ToolSection, Endpoint], None]) -> dict[str, Endpoint]:
+        entries = self._section.tools.items()
+        ambient_routes = tuple(
+            route for name, entry in entries if entry.ambient for route in tools.routes_of(name, entry)
+        )
+        endpoints = {}
+        for short_name, entry in entries:
+            self._report_misplaced(entry, _TOOL_KEYS, "tools", short_name)
+            template = None
+            with self.reporting("tools", short_name, "resource"):
+                template = tools.template_of(entry)
+            with self.reporting("tools", short_name):
+                endpoint = tools.endpoint_of(self._name, short_name, entry, template, ambient_routes)
+                endpoints[f"{self._name}_{short_name}"] = endpoint
+                add_routes(short_name, entry, endpoint)
+        return endpoints
+
+    def _report_misplaced(self, section: FileSection, keys: dict[tuple[str, ...], str], *place: str) -> None:
+        for kinds, names in keys.items():
+            if self._kinds[0] not in kinds:
+                message = f"is only for an upstream with {' or '.join(kinds)}; remove it"
+                misplaced = section.model_fields_set.intersection(names.split())
+                self._problems += [self._problem(message, *place, key) for key in sorted(misplaced)]
+
+    def _problem(self, message: str, *place: str | int) -> Problem:
+        return self._file.problem(("upstreams", self._name, *place), message)

@@ -1,0 +1,119 @@
+"""From an MCP request for a tool, a prompt or a resource to its digest, its resource and what is sent."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from gateway.core import tokens
+from gateway.core.http.fields import FieldPolicy, Fields
+from gateway.core.http.headers import Headers
+from gateway.core.http.json_body import in_key_order
+from gateway.core.http.request import Description, Endpoint, described
+from gateway.core.mcp import wire
+from gateway.core.mcp.messages import Message, ProtocolError, require_plain_spelling
+from gateway.core.mcp.routes import McpRouter
+from gateway.core.mcp.wire import Code, Members
+from gateway.core.reasons import ambiguous
+from gateway.core.text import fold, storable
+
+# Of these the gateway sends its own, or none. A `task` is ignored, as by any server that runs none.
+_NOT_PASSED = ("_meta", "name", "requestState", "task")
+_TRACING = ("traceparent", "tracestate", "baggage")
+_RESERVED_META = (wire.META_PREFIX, "remit/", "progresstoken")
+
+
+@dataclass(frozen=True, slots=True)
+class McpApi:
+    """How requests to one upstream are read."""
+
+    router: McpRouter[Endpoint]
+    fields: FieldPolicy
+    max_body: int
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """What a request names. A completion counts as a read of the prompt or resource that it is for."""
+
+    method: str
+    name: str
+
+    @property
+    def path(self) -> str:
+        """For the trail, which holds no query."""
+        return storable(self.name.partition("?")[0] if self.method == wire.READ_RESOURCE else f"/{self.name}")[:1000]
+
+
+def wanted_by(message: Message) -> Wanted:
+    """Raises ProtocolError."""
+    if message.method != wire.COMPLETE:
+        method = str(message.method)
+        return Wanted(method, message.text("uri" if method == wire.READ_RESOURCE else "name"))
+    match message.params.get("ref"):
+        case {"type": "ref/prompt", "name": str(name)}:
+            return Wanted(wire.GET_PROMPT, name)
+        case {"type": "ref/resource", "uri": str(uri)}:
+            return Wanted(wire.READ_RESOURCE, uri)
+    raise ProtocolError(Code.INVALID_PARAMS, "params.ref must name a prompt or a resource.", status=200)
+
+
+def arguments_of(message: Message) -> dict[str, Any]:
+    """Raises Refusal."""
+    arguments = message.params.get("arguments")
+    if arguments is None:
+        return {}
+    if not isinstance(arguments, dict):
+        raise ProtocolError(Code.INVALID_PARAMS, "params.arguments must be an object.", status=200)
+    require_plain_spelling(arguments, "the arguments")
+    return arguments
+
+
+def _digest(message: Message, tool: str) -> str:
+    """Covers all that is passed on but `_meta`, in which clients put what differs between two tries."""
+    params = message.params if message.values_say_all else message.as_written
+    covered = {key: value for key, value in params.items() if key not in _NOT_PASSED}
+    if not message.params.get("arguments"):
+        covered.pop("arguments", None)
+    return hashlib.sha256(in_key_order((tool, message.method, covered))).hexdigest()
+
+
+def describe(
+    api: McpApi, message: Message, wanted: Wanted, endpoint: Endpoint, parameters: dict[str, str]
+) -> tuple[Description, str]:
+    """Also the digest that all rounds of this call share. `parameters` are those of a URI. Raises Refusal."""
+    tool = endpoint.tool.name if endpoint.tool else ""
+    of_every_round = _digest(message.without("inputResponses") if "inputResponses" in message.params else message, tool)
+    digest = _digest(message, tool) if "inputResponses" in message.params else of_every_round
+    arguments = Fields(list(arguments_of(message).items()))
+    api.fields.check(arguments, may_authenticate=False)
+    if tokens.appears_in(wanted.name):
+        raise ambiguous("A Remit credential is in the URI. Send it only in a header.")
+    varies = bool(arguments.pairs or "?" in wanted.name or beside_arguments(message))
+    places = [Fields(list(parameters.items())), arguments]
+    return described(endpoint, places, wanted.path, digest, varies=varies), of_every_round
+
+
+def beside_arguments(message: Message) -> Headers:
+    """The other params that are passed on. A human sees them where a request's headers would be."""
+    others = (key for key in message.as_written if key not in (*_NOT_PASSED, "arguments", "uri"))
+    return [(storable(key), bytes(message.as_written[key]).decode()) for key in others]
+
+
+def passed_params(message: Message, wanted: Wanted, own_name: str | None) -> Members:
+    """Under the upstream's own name for the tool or the prompt."""
+    params = {key: value for key, value in message.as_written.items() if key not in _NOT_PASSED}
+    if message.method == wire.COMPLETE:
+        ref = {"type": "ref/prompt", "name": own_name} if own_name else {"type": "ref/resource", "uri": wanted.name}
+        params["ref"] = wire.raw(ref)
+    elif own_name:
+        params["name"] = wire.raw(own_name)
+    return params
+
+
+def passed_meta(message: Message, *, is_approved: bool) -> Members:
+    """What a human approves has no `_meta`, so such a call carries none but tracing."""
+    kept = [key for key in message.meta if not fold(key).startswith(_RESERVED_META)]
+    if not kept:
+        return {}
+    as_written = wire.read_members(message.as_written["_meta"])
+    return {key: as_written[key] for key in kept if key in _TRACING or not is_approved}

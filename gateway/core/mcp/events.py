@@ -1,0 +1,54 @@
+"""Server-sent events, from pieces that may end anywhere."""
+
+from gateway.core.mcp.wire import MAX_MESSAGE
+
+_BOM = "\N{BYTE ORDER MARK}".encode()
+
+
+class EventTooLarge(Exception):
+    pass
+
+
+class EventReader:
+    def __init__(self, limit: int = MAX_MESSAGE) -> None:
+        self.last_id: str | None = None
+        self.retry_seconds = 1.0
+        self._limit = limit
+        self._unfinished: list[bytes] = []  # a line
+        self._data: list[bytes] = []
+        self._id: str | None = None
+        self._size = 0
+        self._after_cr = False
+
+    def feed(self, piece: bytes) -> list[bytes]:
+        """The data of each event that this piece completes, unless it is empty."""
+        if self._after_cr:
+            piece = piece.removeprefix(b"\n")
+        self._after_cr = piece.endswith(b"\r")
+        events = []
+        for line in piece.splitlines(keepends=True):
+            self._size += len(line)
+            if self._size > self._limit:
+                raise EventTooLarge
+            self._unfinished.append(line)
+            if line.endswith((b"\n", b"\r")) and (data := self._take_line()):
+                events.append(data)
+        return events
+
+    def _take_line(self) -> bytes | None:
+        line = b"".join(self._unfinished).rstrip(b"\r\n").removeprefix(_BOM)
+        self._unfinished.clear()
+        if not line:
+            data = b"\n".join(self._data)
+            self._data, self._size, self.last_id = [], 0, self._id
+            return data
+        name, _, value = line.partition(b":")
+        value = value.removeprefix(b" ")
+        if name == b"data":
+            self._data.append(value)
+        elif name == b"id":
+            text = value.decode(errors="replace")
+            self._id = text if text and text.isprintable() else None  # it goes back in a header
+        elif name == b"retry" and value.isdigit() and len(value) < 8:
+            self.retry_seconds = int(value) / 1000
+        return None

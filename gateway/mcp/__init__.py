@@ -1,0 +1,1 @@
+"""The agents' MCP surface. It only parses and renders."""

@@ -1,0 +1,134 @@
+"""A call's stages, in order: read, judge, forward. Each round of a call that needs input goes through all three."""
+
+from msgspec import Struct
+
+from gateway.core.mcp import http_tools, wire
+from gateway.core.mcp.messages import Message
+from gateway.core.mcp.wire import Code, Envelope, Members
+from gateway.core.reasons import Reason, Refusal, Verdict
+from gateway.gate.escort import CutShort
+from gateway.gate.forward import Answer, Outbound
+from gateway.gate.mcp.rounds import ROUND_LIFE
+from gateway.gate.ticket import Ruling
+from gateway.mcp import refusals
+from gateway.mcp.conversation import Conversation, input_required
+from gateway.mcp.reading import Reading, read_call
+from gateway.mcp.reply import Reply
+from gateway.mcp.visit import Visit
+from gateway.proxy.refusals import awaited_approval
+from gateway.store.database import Unavailable
+from gateway.store.rounds import Round
+
+MOST_ROUNDS = 10
+# Together they stay under the minute after which the TypeScript SDK gives up.
+SECONDS_TO_OPEN_LINK = 20
+SECONDS_TO_APPROVE = 35
+
+# As a `requestState` it grants nothing. It says that the link has been offered, and asks the gate to wait.
+_APPROVAL = "remit_approval"
+
+
+async def call(visit: Visit, reply: Reply, conversation: Conversation) -> Envelope:
+    message = visit.message
+    for _ in range(MOST_ROUNDS):
+        answer = await _round(visit, message, reply, conversation)
+        if visit.client.is_modern or not answer.needs_input or answer.result is None:
+            return answer
+        # A legacy client knows nothing of rounds, so the gateway plays them for it.
+        if (answered := await _with_answers(visit.message, answer.result, conversation)) is None:
+            return wire.error(Code.INTERNAL_ERROR, "Remit: the upstream asked for input that this client did not give.")
+        message = answered
+    return wire.error(Code.INTERNAL_ERROR, f"Remit: the upstream still asked for input after {MOST_ROUNDS} rounds.")
+
+
+async def _round(visit: Visit, message: Message, reply: Reply, conversation: Conversation) -> Envelope:
+    site = visit.incoming.site
+    may_offer_link = "url" in conversation.elicits and not {"requestState", "inputResponses"} & message.params.keys()
+    message, link_was_opened = _without_approval_round(message)
+    reading = await read_call(visit, message, conversation)
+    if link_was_opened:
+        reading.ticket.hold = SECONDS_TO_APPROVE
+
+    ruling = await visit.gate.judge(reading.ticket)
+    reply.headers["Remit-Decision"] = ruling.id
+    if may_offer_link and (approval := awaited_approval(ruling, site)):
+        text = (
+            f"A human must approve this call of {ruling.call.tool and ruling.call.tool.name}. Open the link to answer."
+        )
+        return input_required({_APPROVAL: wire.written(mode="url", url=approval["url"], message=text)}, _APPROVAL)
+    if ruling.decision.verdict is not Verdict.ALLOW:
+        return refusals.of_ruling(ruling, site, message.method, reading.flaw)
+
+    try:
+        return await _forward(visit, ruling, reading, conversation)
+    except CutShort as cut:
+        failure = cut.refusal
+    except Refusal as raised:
+        failure = raised
+    except Unavailable:  # in the midst of the call, so "nothing was sent" would be untrue
+        failure = Refusal(Reason.OUTCOME_UNKNOWN)
+    return refusals.render(failure, message.method, Verdict.ALLOW, ruling.id)
+
+
+async def _forward(visit: Visit, ruling: Ruling, reading: Reading, conversation: Conversation) -> Envelope:
+    gate, outbound = visit.gate, reading.outbound
+    if outbound is None:
+        raise PermissionError("only a call that was read whole is forwarded")
+    if isinstance(outbound, Outbound):
+        return await gate.forward(ruling, outbound, _as_result)
+    if reading.continues and reading.continues.address:
+        return await gate.mcp.resume(ruling, outbound, reading.continues.address, conversation)
+    answer = await gate.mcp.forward(ruling, outbound, conversation)
+    if answer.result is not None and answer.needs_input:
+        if any(asked.method != wire.ELICIT for asked in _input_requests(answer.result).values()):
+            return wire.error(
+                Code.INTERNAL_ERROR, "Remit: the upstream asked for sampling or roots, which are refused."
+            )
+        state = bytes(answer.result["requestState"]) if "requestState" in answer.result else None
+        token = await gate.rounds.open(visit.caller, conversation.digest, Round(ruling.id, state))
+        answer.result["requestState"] = wire.raw(token)
+    return answer
+
+
+async def _as_result(answer: Answer) -> Envelope:
+    body = bytearray()
+    async for piece in answer.pieces():
+        body += piece
+        if len(body) > http_tools.MAX_REPLY:
+            return http_tools.too_large(answer.status)
+    return http_tools.as_result(answer.status, answer.headers, bytes(body))
+
+
+def _without_approval_round(message: Message) -> tuple[Message, bool]:
+    """The call as it first came, and whether the user agreed to open the approval's link."""
+    if message.params.get("requestState") != _APPROVAL:
+        return message, False
+    match message.params.get("inputResponses"):
+        case {"remit_approval": {"action": "accept"}}:
+            return message.without("requestState", "inputResponses"), True
+    return message.without("requestState", "inputResponses"), False
+
+
+async def _with_answers(first: Message, asking: Members, conversation: Conversation) -> Message | None:
+    """The next round, as a modern client would send it."""
+    state = wire.member(asking, "requestState", str)
+    seconds = SECONDS_TO_OPEN_LINK if state == _APPROVAL else ROUND_LIFE.total_seconds()
+    answers = {}
+    for key, asked in _input_requests(asking).items():
+        if not conversation.can_ask(asked.params):
+            return None
+        answers[key] = (await conversation.ask_within(asked.params, seconds)).result or wire.written(action="cancel")
+    return None if conversation.cancelled() else first.adding(requestState=state, inputResponses=answers)
+
+
+class _InputRequest(Struct):
+    method: str = ""
+    params: Members = {}
+
+
+def _input_requests(result: Members) -> dict[str, _InputRequest]:
+    """What cannot be read counts as a request of an unknown kind."""
+    if "inputRequests" not in result:
+        return {}
+    found = wire.member(result, "inputRequests", dict[str, _InputRequest])
+    return {"": _InputRequest()} if found is None else found

@@ -1,0 +1,146 @@
+"""What passes between an agent and an upstream during one call, put in the terms of the agent's era."""
+
+import asyncio
+import hashlib
+import secrets
+from contextlib import suppress
+
+from aiohttp import web
+
+from gateway.core.mcp import wire
+from gateway.core.mcp.wire import Code, Envelope, Members
+from gateway.gate.mcp.mail import CANCEL
+from gateway.gate.mcp.rounds import ROUND_LIFE
+from gateway.gate.ticket import Ruling
+from gateway.mcp.reply import Reply
+from gateway.mcp.visit import Visit
+from gateway.store.rounds import Round
+
+_INPUT = "input"  # the key of the one request that a legacy upstream makes at a time
+_NO_ANSWER = wire.result(action="cancel")
+
+
+def address_of_call(session: str, request_id: object) -> str:
+    return f"{session} {hashlib.sha256(wire.encode(request_id)).hexdigest()[:24]}"
+
+
+def address_of_level(session: str) -> str:
+    return f"{session} level"
+
+
+def address_in(question_id: str) -> str:
+    return question_id.rpartition(" ")[0]
+
+
+class Conversation:
+    def __init__(self, visit: Visit, reply: Reply) -> None:
+        self._visit, self._reply = visit, reply
+        session = visit.client.session
+        self._address = address_of_call(session, visit.message.id) if session else secrets.token_hex(16)
+        self.box = visit.gate.mail.box(visit.caller, self._address)
+        self.elicits = visit.client.elicits if visit.client.is_modern or reply.can_stream else ()
+        self.digest = ""  # of the call, less any answers
+        self._log_level: str | None = None
+        # A modern client cannot be asked within a call. Its reply is ended, and its next request takes over.
+        self._is_parked = False
+        self._taken_over_at: str | None = None
+        reply.is_last_on_connection = visit.client.is_modern and bool(self.elicits)
+
+    @property
+    def level_to_ask_for(self) -> str | None:
+        """A legacy client's own level is looked up only if the upstream does log."""
+        if not self._visit.client.is_modern:
+            return wire.LOG_LEVELS[0]
+        level = self._visit.message.meta.get(wire.META_LOG_LEVEL)
+        return level if level in wire.LOG_LEVELS else None
+
+    def connected(self) -> bool:
+        return self._is_parked or self._visit.incoming.connected()
+
+    def cancelled(self) -> bool:
+        return self.box.cancelled or (self._visit.client.is_modern and not self.connected())
+
+    async def tell(self, notification: Envelope) -> bool:
+        if self._is_parked:
+            return await self._post(notification)
+        params, token = notification.params or {}, self._visit.message.meta.get("progressToken")
+        if notification.method == wire.PROGRESS:
+            wanted, params = token is not None, params | wire.written(progressToken=token)
+        elif notification.method == wire.LOG:
+            wanted = await self._logs(wire.member(params, "level", str))
+        else:
+            wanted = not self._visit.client.is_modern
+        if not (wanted and self._reply.can_stream and self.connected()):
+            return False
+        await self._reply.send(wire.request(str(notification.method), params))
+        return True
+
+    def can_ask(self, elicitation: Members) -> bool:
+        return (wire.member(elicitation, "mode", str) or "form") in self.elicits
+
+    async def ask(self, elicitation: Members, ruling: Ruling) -> Envelope:
+        if not self.can_ask(elicitation):
+            return wire.error(Code.INVALID_REQUEST, "The client cannot ask its user in this way.")
+        if self._visit.client.is_modern:
+            return await self._park(elicitation, ruling)
+        return await self.ask_within(elicitation, ROUND_LIFE.total_seconds())
+
+    async def ask_within(self, elicitation: Members, seconds: float) -> Envelope:
+        """Of a legacy client. The answer comes in a request of its own, whose id leads back to this call."""
+        question_id = f"{self._address} {secrets.token_hex(8)}"
+        if wire.member(elicitation, "mode", str) == "url":
+            elicitation = wire.written(elicitationId=secrets.token_hex(16)) | elicitation
+        with self.box.expecting() as letters, suppress(TimeoutError):
+            await self._reply.send(wire.request(wire.ELICIT, elicitation, question_id))
+            async with asyncio.timeout(seconds):
+                while not self.box.cancelled:
+                    for answer in wire.envelopes_in(await letters.get()):
+                        if answer.id == question_id:
+                            return answer
+        await self._reply.send(wire.request(wire.CANCELLED, wire.written(requestId=question_id)))
+        return _NO_ANSWER
+
+    async def finish(self, answer: Envelope) -> web.StreamResponse:
+        if self._is_parked and self._reply.sent is not None:
+            await self._post(Envelope("2.0", result=answer.result, error=answer.error))
+            return self._reply.sent
+        return await self._reply.finish(answer)
+
+    async def _park(self, elicitation: Members, ruling: Ruling) -> Envelope:
+        visit = self._visit
+        token = await visit.gate.rounds.open(visit.caller, self.digest, Round(ruling.id, address=self._address))
+        params = {key: value for key, value in elicitation.items() if key != "elicitationId"}
+        asking = input_required({_INPUT: params}, token)
+        with self.box.expecting() as letters, suppress(TimeoutError):
+            if self._is_parked:
+                await self._post(asking)
+            else:
+                self._is_parked = True
+                await self._reply.finish(asking, at_once=True)
+            self._taken_over_at = None
+            letter = await asyncio.wait_for(letters.get(), ROUND_LIFE.total_seconds())
+            if letter != CANCEL:
+                (resumed,) = wire.envelopes_in(letter)
+                self._taken_over_at = str(resumed.id)
+                answers = wire.member(resumed.params, "inputResponses", dict[str, Members]) or {}
+                if _INPUT in answers:
+                    return Envelope("2.0", result=answers[_INPUT])
+        return _NO_ANSWER
+
+    async def _post(self, message: Envelope) -> bool:
+        if self._taken_over_at:
+            await self._visit.gate.mail.post(self._visit.caller, self._taken_over_at, wire.encode(message))
+        return self._taken_over_at is not None
+
+    async def _logs(self, level: str | None) -> bool:
+        visit = self._visit
+        if self._log_level is None:
+            session = visit.client.session
+            chosen = await visit.gate.mail.recall(visit.caller, address_of_level(session)) if session else None
+            self._log_level = chosen.decode() if chosen else self.level_to_ask_for
+        return self._log_level is not None and level in wire.LOG_LEVELS[wire.LOG_LEVELS.index(self._log_level) :]
+
+
+def input_required(elicitations: dict[str, Members], state: str) -> Envelope:
+    requests = {key: {"method": wire.ELICIT, "params": params} for key, params in elicitations.items()}
+    return wire.result(resultType="input_required", inputRequests=requests, requestState=state)

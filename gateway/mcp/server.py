@@ -1,0 +1,102 @@
+"""`/mcp` and `/mcp/<upstream>`. Every message goes through the gate, and no worker remembers a client."""
+
+from collections.abc import Awaitable
+
+from aiohttp import web
+
+from gateway.core.mcp import wire
+from gateway.core.mcp.client import Client
+from gateway.core.mcp.messages import Message
+from gateway.core.mcp.wire import Envelope
+from gateway.core.reasons import Reason, Refusal, Verdict
+from gateway.gate.gate import Gate
+from gateway.mcp import built_in, calling, own_messages, refusals
+from gateway.mcp.conversation import Conversation
+from gateway.mcp.reply import Reply, without_a_message
+from gateway.mcp.visit import Visit
+from gateway.proxy.incoming import Incoming
+from gateway.proxy.own_paths import STOPPED_FOR_NOW
+from gateway.proxy.server import report_undecided
+from gateway.store.database import Unavailable
+from gateway.store.gate import Caller
+
+NAME = "mcp"
+
+_CALLS = (wire.CALL_TOOL, wire.GET_PROMPT, wire.READ_RESOURCE, wire.COMPLETE)
+_UNREAD = Message(None, None)
+_UNKNOWN_CLIENT = Client(is_modern=False)
+
+
+class McpServer:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+
+    async def respond(self, incoming: Incoming, caller: Caller) -> web.StreamResponse:
+        scope = incoming.target.partition("?")[0].strip("/")
+        visit = Visit(self._gate, incoming, caller, scope, _UNREAD, _UNKNOWN_CLIENT)
+        reply = Reply(visit)
+        try:
+            return await _respond(visit, reply)
+        finally:
+            reply.stop_keeping_alive()
+
+    def refuse(self, refusal: Refusal) -> web.Response:
+        """Before the message has been read."""
+        return without_a_message(refusals.render(refusal, None))
+
+
+async def _respond(visit: Visit, reply: Reply) -> web.StreamResponse:
+    site = visit.incoming.site
+    if visit.incoming.request.method != "POST":
+        # There is no stream to open and no session to end, but a dead credential learns that first.
+        ruling = await visit.judge_caller()
+        if ruling.decision.reason not in (Reason.ALLOWED, *STOPPED_FOR_NOW):
+            return await reply.finish(refusals.of_ruling(ruling, site, None))
+        return web.Response(status=405, headers={"Allow": "POST"})
+    try:
+        await visit.read()
+    except Refusal as flaw:
+        return await reply.finish(refusals.of_ruling(await visit.judge_caller(flaw), site, None, flaw))
+
+    message = visit.message
+    if message.is_request:
+        reply.keep_alive()
+    name = message.params.get("name")
+    is_built_in = message.method == wire.CALL_TOOL and isinstance(name, str) and name in built_in.READERS
+    if message.is_request and message.method in _CALLS and not is_built_in:
+        conversation = Conversation(visit, reply)
+        with conversation.box:
+            return await conversation.finish(await _told(visit, calling.call(visit, reply, conversation)))
+    answer = await _told(visit, _answer_itself(visit, reply))
+    return await reply.finish(answer) if message.is_request or answer.error else web.Response(status=202)
+
+
+async def _answer_itself(visit: Visit, reply: Reply) -> Envelope:
+    action, flaw = None, None
+    try:
+        action = own_messages.read(visit, reply)
+    except Refusal as raised:
+        flaw = raised
+    ruling = await visit.judge_caller(flaw)
+    # A stopped agent may still connect, and finds its lists empty. So it is its model that hears why, at a call.
+    only_connects = ruling.decision.reason in STOPPED_FOR_NOW and visit.message.method not in (wire.CALL_TOOL, None)
+    if action and (ruling.decision.verdict is Verdict.ALLOW or only_connects):
+        return await action(visit, ruling)
+    reply.headers["Remit-Decision"] = ruling.id
+    return refusals.of_ruling(ruling, visit.incoming.site, _answerable(visit), flaw)
+
+
+async def _told(visit: Visit, work: Awaitable[Envelope]) -> Envelope:
+    """What the gate could not even decide is told like any refusal, since a 503 tears some clients down."""
+    try:
+        return await work
+    except Unavailable:
+        refusal = Refusal(Reason.CANNOT_DECIDE)
+    except Refusal as raised:
+        refusal = raised
+    report_undecided(refusal, visit.incoming)
+    return refusals.render(refusal, _answerable(visit))
+
+
+def _answerable(visit: Visit) -> str | None:
+    return visit.message.method if visit.message.is_request else None

@@ -1,0 +1,1 @@
+"""A client for MCP servers of either era, over Streamable HTTP or stdio."""

@@ -1,0 +1,86 @@
+"""What a session asks of the wire beneath it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from gateway.core.http.headers import Headers
+from gateway.core.mcp.wire import Envelope, Members
+from gateway.core.model import Effect
+from gateway.upstream.http import Broken
+
+# While a caller reads slowly, notifications past this many bytes are dropped: others may share the wire.
+_MOST_UNREAD = 16 * 2**20
+
+
+class Forgotten(Broken):
+    """The upstream no longer knows the session, and so has not taken the request."""
+
+
+@dataclass(slots=True)
+class Request:
+    method: str
+    params: Members = field(default_factory=dict)
+    meta: Members = field(default_factory=dict)
+    effect: Effect = Effect.READ
+    identity: Headers = field(default_factory=list)
+    mirrors: Headers = field(default_factory=list)  # for a modern upstream over HTTP
+    elicits: tuple[str, ...] = ()
+    wants_progress: bool = False
+    log_level: str | None = None
+    on_sent: Callable[[], None] = lambda: None
+
+
+class Pending:
+    """A request that waits for its answer, and what has come for it so far."""
+
+    __slots__ = ("_arrived", "_unread", "id", "is_answered", "reading", "request")
+
+    def __init__(self, request_id: int, request: Request) -> None:
+        self.id, self.request = request_id, request
+        self.is_answered = False
+        self.reading: asyncio.Task[None] | None = None
+        self._arrived = asyncio.Queue[tuple[Envelope | Broken, int]]()
+        self._unread = 0
+
+    def put(self, message: Envelope, size: int) -> None:
+        if message.method is None:
+            self.is_answered = True
+        elif self._unread > _MOST_UNREAD:
+            return
+        self._unread += size
+        self._arrived.put_nowait((message, size))
+
+    def fail(self, failure: Broken) -> None:
+        self._arrived.put_nowait((failure, 0))
+
+    async def next(self) -> Envelope:
+        """Raises Broken."""
+        message, size = await self._arrived.get()
+        if isinstance(message, Broken):
+            raise message
+        self._unread -= size
+        return message
+
+
+class Receiver(Protocol):
+    def receive(self, data: bytes, through: Pending | None) -> None:
+        """`through` is the request in whose reply it came, where the wire says so."""
+
+    def lost(self) -> None: ...
+
+
+class Transport(Protocol):
+    version: str | None
+
+    def send(self, message: Envelope, pending: Pending) -> None:
+        """What comes of it goes to the receiver, or to `pending.fail`."""
+
+    async def tell(self, message: Envelope) -> None:
+        """A notification or an answer. Raises Broken."""
+
+    def listen(self) -> None:
+        """From now on, for what a legacy upstream says outside any reply."""
+
+    async def close(self) -> None: ...
