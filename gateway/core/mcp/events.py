@@ -20,6 +20,13 @@ class EventReader:
         self._size = 0
         self._after_cr = False
 
+    def resumed(self) -> "EventReader":
+        """For the stream that takes this one's place. An unfinished event is forgotten."""
+        reader = EventReader(self._limit)
+        reader.last_id = reader._id = self.last_id
+        reader.retry_seconds = self.retry_seconds
+        return reader
+
     def feed(self, piece: bytes) -> list[bytes]:
         """The data of each event that this piece completes, unless it is empty."""
         if self._after_cr:

@@ -46,15 +46,18 @@ class McpClient:
     async def session(self, peer: McpPeer, owner: Hashable, request: Request) -> Session:
         """`owner` is None for what the gateway asks on its own behalf. Raises Broken."""
         if self._is_modern.get(peer) and not isinstance(peer.place, Program):
-            key = _Key(peer)  # no session exists to be shared
-        elif peer.shared:
-            key = _Key(peer, None, ("form", "url"))
-        else:
-            key = _Key(peer, owner, request.elicits)
+            # A modern server keeps nothing between requests, so all may use one. What opens may yet be legacy.
+            common = await self._opened(_Key(peer), request)
+            if common.is_modern:
+                return common
+        key = _Key(peer, None, ("form", "url")) if peer.shared else _Key(peer, owner, request.elicits)
+        return await self._opened(key, request)
+
+    async def _opened(self, key: _Key, request: Request) -> Session:
         opening = self._sessions.get(key)
         if opening is None or (opening.done() and not _is_usable(opening)):
             self._retire(key)
-            self._make_room(peer)
+            self._make_room(key.peer)
             identity = [] if key.owner is None else request.identity[:3]
             opening = self._sessions[key] = asyncio.create_task(self._open(key, identity))
         return opening.result() if opening.done() else await asyncio.shield(opening)
@@ -158,9 +161,13 @@ class McpClient:
 
     def _forget_era(self, peer: McpPeer, session: Session) -> None:
         """The upstream may have been replaced by one of the other era. The next call asks again."""
-        if not session.is_process:
-            self._is_modern.pop(peer, None)
-            session.is_lost = True
+        if session.is_process:
+            return
+        self._is_modern.pop(peer, None)
+        session.is_lost = True
+        for key, opening in self._sessions.items():
+            if key.peer == peer and opening.done() and _has_opened(opening) and opening.result().is_modern:
+                opening.result().is_lost = True
 
     def _make_room(self, peer: McpPeer) -> None:
         if not isinstance(peer.place, Program):

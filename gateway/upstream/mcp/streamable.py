@@ -17,6 +17,8 @@ _EVENTS = "text/event-stream"
 _ALWAYS = [("accept", f"application/json, {_EVENTS}"), ("accept-encoding", "identity"), ("user-agent", "remit")]
 _GOODBYE_SECONDS = 2
 _SHORTEST_PAUSE = 0.05
+# What the SDKs' transports say of a request that they hand to no tool.
+_NOT_TAKEN = (-32000, -32001, wire.Code.INVALID_REQUEST)
 
 
 class Rejected(Broken):
@@ -61,14 +63,16 @@ class StreamableHttp:
                 self._session_id = given or None
             if _is_stream(reply):
                 events = await self._read_events(reply, pending)
-                # A legacy upstream may hang up on a long call. Asking for the rest does not repeat the call.
+                # A legacy upstream, or a proxy, may hang up on a long call. Asking for the rest does not repeat it.
                 while not pending.is_answered and events.last_id and self.version != wire.MODERN_VERSION:
                     events = await self._resume(events, identity, pending)
             else:
                 content = await _read_whole(reply)
                 # 404 is the rule. Servers that follow the TypeScript SDK's examples say 400.
                 if had_session and (reply.status == 404 or (reply.status == 400 and b"session" in content.lower())):
-                    raise Forgotten
+                    if request.effect is Effect.READ or not _may_have_run(content, pending):
+                        raise Forgotten
+                    self._receiver.is_lost = True
                 self._receiver.receive(content, pending)
             if not pending.is_answered:
                 raise Rejected(reply.status)
@@ -89,16 +93,18 @@ class StreamableHttp:
         if not _is_stream(reply):
             reply.close()
             raise Rejected(reply.status)
-        events = await self._read_events(reply, pending)
-        events.last_id = events.last_id or last_id
-        return events
+        return await self._read_events(reply, pending, before)
 
-    async def _read_events(self, reply: Reply, pending: Pending | None) -> EventReader:
-        events = EventReader()
+    async def _read_events(
+        self, reply: Reply, pending: Pending | None, before: EventReader | None = None
+    ) -> EventReader:
+        """Until the answer has come, or the stream ends or breaks."""
+        events = before.resumed() if before else EventReader()
         try:
-            while not (pending and pending.is_answered) and (piece := await reply.read()):
-                for data in events.feed(piece):
-                    self._receiver.receive(data, pending)
+            with suppress(Broken):
+                while not (pending and pending.is_answered) and (piece := await reply.read()):
+                    for data in events.feed(piece):
+                        self._receiver.receive(data, pending)
             reply.whole()
         except EventTooLarge:
             raise _too_large() from None
@@ -122,6 +128,10 @@ class StreamableHttp:
         if self._session_id:
             headers.append(("mcp-session-id", self._session_id))
         return await self._client.send(self._server, effect, method, "", headers, body, on_sent)
+
+
+def _may_have_run(content: bytes, pending: Pending) -> bool:
+    return any(each.id == pending.id and each.error_code not in _NOT_TAKEN for each in wire.envelopes_in(content))
 
 
 def _is_stream(reply: Reply) -> bool:

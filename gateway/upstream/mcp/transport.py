@@ -65,6 +65,8 @@ class Pending:
 
 
 class Receiver(Protocol):
+    is_lost: bool  # it takes no further request
+
     def receive(self, data: bytes, through: Pending | None) -> None:
         """`through` is the request in whose reply it came, where the wire says so."""
 
