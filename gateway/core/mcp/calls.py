@@ -12,14 +12,15 @@ from gateway.core.http.request import Description, Endpoint, described
 from gateway.core.mcp import wire
 from gateway.core.mcp.messages import Message, ProtocolError, require_plain_spelling
 from gateway.core.mcp.routes import McpRouter
-from gateway.core.mcp.wire import Code, Members
+from gateway.core.mcp.wire import Code, Envelope, Members
 from gateway.core.reasons import ambiguous
 from gateway.core.text import fold, storable
 
 # Of these the gateway sends its own, or none. A `task` is ignored, as by any server that runs none.
 _NOT_PASSED = ("_meta", "name", "requestState", "task")
 _TRACING = ("traceparent", "tracestate", "baggage")
-_RESERVED_META = (wire.META_PREFIX, "remit/", "progresstoken")
+_REMITS_META = "remit/"
+_RESERVED_META = (wire.META_PREFIX, _REMITS_META, "progresstoken")
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +96,8 @@ def describe(
 
 def beside_arguments(message: Message) -> Headers:
     """The other params that are passed on. A human sees them where a request's headers would be."""
-    others = (key for key in message.as_written if key not in (*_NOT_PASSED, "arguments", "uri"))
+    shown_elsewhere = ("arguments", "uri") if message.method == wire.READ_RESOURCE else ("arguments",)
+    others = (key for key in message.as_written if key not in (*_NOT_PASSED, *shown_elsewhere))
     return [(storable(key), bytes(message.as_written[key]).decode()) for key in others]
 
 
@@ -117,3 +119,12 @@ def passed_meta(message: Message, *, is_approved: bool) -> Members:
         return {}
     as_written = wire.read_members(message.as_written["_meta"])
     return {key: as_written[key] for key in kept if key in _TRACING or not is_approved}
+
+
+def drop_remits_meta(answer: Envelope) -> None:
+    """From an upstream's answer, which must not pass for a refusal with a link of the gateway's."""
+    for part, name in ((answer.result, "_meta"), (answer.error, "data")):
+        if part and (meta := wire.member(part, name, Members)):
+            kept = {key: value for key, value in meta.items() if not fold(key).startswith(_REMITS_META)}
+            if len(kept) < len(meta):
+                part[name] = wire.raw(kept)

@@ -68,6 +68,8 @@ class McpRouter(Generic[T]):
             return self._names.get((method, name)), {}
         if len(name) > MAX_URI_LENGTH or not name.isprintable() or _DOTS_IN_QUERY.search(paths.decode(name)):
             raise ambiguous("The URI is very long, or holds an invisible character or a dot segment.")
+        if name.endswith(" "):
+            raise ambiguous("The URI ends in a space, which most parsers drop.")
         if (path := _as_path(name)) is None:
             return None, {}
         target, parameters = self._uris.match("GET", paths.read_path(path, encoded_slashes=False)[0])

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from gateway import metrics
 from gateway.catalogue.model import McpUpstream, Server
-from gateway.core.mcp import mirrors, wire
+from gateway.core.mcp import calls, mirrors, wire
 from gateway.core.mcp.wire import Envelope, Members
 from gateway.gate.escort import Escort, allowed_tool, identity_headers
 from gateway.gate.mcp.definitions import Definitions
@@ -90,6 +90,7 @@ class McpForwarder:
                 if exchange.cut_because == TIMED_OUT:
                     session.check_pulse()
             metrics.upstream_seconds.labels(upstream.name).observe(time.monotonic() - start)
+            calls.drop_remits_meta(answer)
             return _noted(answer, exchange)
 
         return await self._escort.run(ruling, upstream.timeout, conversation.connected, send)
