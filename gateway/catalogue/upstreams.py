@@ -1,7 +1,7 @@
 """One entry under `upstreams:`: an HTTP API, or an MCP server at a URL or behind a command."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from yarl import URL
 
@@ -17,6 +17,7 @@ from gateway.core.http.request import REFUSED, Endpoint, HttpApi
 from gateway.core.http.routes import Router
 from gateway.core.mcp.calls import McpApi
 from gateway.core.mcp.routes import McpRouter
+from gateway.core.reasons import Refusal
 
 _KINDS = ("url", "mcp", "command")
 # The keys that mean something only for some kinds of upstream.
@@ -57,6 +58,8 @@ class UpstreamReader:
 
     def _http(self) -> HttpUpstream:
         section, router = self._section, Router[Endpoint]()
+        own_headers = [*section.headers, *filter(None, [section.credential_header])]
+        headers = HeaderPolicy(section.pass_headers, [*section.drop_headers, *own_headers])
         for route in section.refuse:
             router.add(route, REFUSED)
 
@@ -66,9 +69,10 @@ class UpstreamReader:
             for position, route in enumerate(entry.route):
                 with self.reporting("tools", short_name, "route", position):
                     router.add(route, endpoint)
+            for position, name in enumerate(entry.header_arguments):
+                with self.reporting("tools", short_name, "header_arguments", position):
+                    _require_passed(name, headers)
 
-        own_headers = [*section.headers, *filter(None, [section.credential_header])]
-        headers = HeaderPolicy(section.pass_headers, [*section.drop_headers, *own_headers])
         server = self._server(str(section.url).removesuffix("/"))
         return HttpUpstream(
             self._name,
@@ -135,3 +139,11 @@ class UpstreamReader:
 
     def _problem(self, message: str, *place: str | int) -> Problem:
         return self._file.problem(("upstreams", self._name, *place), message)
+
+
+def _require_passed(name: str, policy: HeaderPolicy) -> None:
+    """Or else every call with this argument would be refused, or would lose it in silence."""
+    with suppress(Refusal):
+        if policy.towards_upstream([(name, "")])[0]:
+            return
+    raise ValueError(f"the header {name} is not passed to this upstream; list it in pass_headers, or remove it here")

@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 
 from msgspec import Raw
 
+from gateway.core.http.fields import MAX_DECODED
 from gateway.core.http.headers import Headers
 from gateway.core.http.routes import ANY_METHOD, PLACEHOLDER, SAFE_METHODS, Route
 from gateway.core.mcp import wire
@@ -17,8 +18,9 @@ from gateway.core.reasons import Reason, Refusal
 MAX_REPLY = 16 * 2**20
 
 _NO_BODY = (*SAFE_METHODS, "DELETE")
+_BYTES = "application/octet-stream"
 _FORM = "application/x-www-form-urlencoded"
-_HEADERS_WORTH_TELLING = ("link", "location", "retry-after")
+_HEADERS_WORTH_TELLING = ("content-encoding", "link", "location", "retry-after")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,10 +50,12 @@ class Layout:
         routes = self.usable_routes
         names = dict.fromkeys(name for route in routes for name in route.names)
         rest = "as the query" if routes[0].method in _NO_BODY and not self.body_format else "as the body's fields"
+        of_any_type = sorted(filter(None, {*self.in_query, self.whole_body}))
         return {
             "type": "object",
             "description": f"Any other arguments are sent {rest}.",
-            "properties": {name: {"type": "string"} for name in names},
+            "properties": {name: {"type": "string"} for name in (*names, *sorted(self.in_headers))}
+            | {name: {} for name in of_any_type},
             "required": [name for name in names if all(name in route.names for route in routes)],
             "additionalProperties": True,
         }
@@ -61,20 +65,21 @@ class Layout:
         route = self._route_for(arguments)
         path = PLACEHOLDER.sub(lambda found: _in_path(found[1], arguments[found[1]], bool(found[2])), route.path)
         rest = {name: value for name, value in arguments.items() if name not in route.names}
-        headers = [(name, _scalar(name, rest.pop(name))) for name in sorted(self.in_headers & rest.keys())]
+        in_headers = {name: rest.pop(name, None) for name in sorted(self.in_headers)}
+        headers = [(name, _scalar(name, value)) for name, value in in_headers.items() if value is not None]
         has_body = route.method not in _NO_BODY or self.body_format is not None
         in_body = [
             name
             for name in rest
             if name not in self.in_query and (name == self.whole_body if self.whole_body else has_body)
         ]
-        query = urlencode(list(_pairs({name: rest[name] for name in sorted(rest) if name not in in_body}, _bare)))
+        query = _encoded({name: rest[name] for name in sorted(rest.keys() - in_body)}, _bare)
         body = None
         if in_body and self.body_format == "form":
             fields = rest[self.whole_body] if self.whole_body else {name: rest[name] for name in sorted(in_body)}
             if not isinstance(fields, dict):
                 raise _malformed(f"The argument {self.whole_body} must be an object.")
-            body = urlencode(list(_pairs(fields, _indexed))).encode()
+            body = _encoded(fields, _indexed).encode()
             headers.append(("content-type", _FORM))
         elif in_body or (has_body and route.method not in _NO_BODY and self.body_format == "json"):
             whole = as_written[self.whole_body] if self.whole_body and in_body else None
@@ -119,16 +124,27 @@ def _indexed(name: str, position: int) -> str:
     return f"{name}[{position}]"
 
 
-def _pairs(fields: dict[str, Any], item_name: Callable[[str, int], str]) -> Iterator[tuple[str, str]]:
+def _encoded(fields: dict[str, Any], item_name: Callable[[str, int], str]) -> str:
+    """A name is repeated for all that lies under it, so a short message could make a vast form."""
+    pairs, size_of_names = [], 0
+    for name, value in (each for field in fields.items() for each in _with_all_inside(*field, item_name)):
+        size_of_names += len(name)
+        if size_of_names > MAX_DECODED:
+            raise Refusal(Reason.TOO_LARGE, f"The names in a query or a form may add up to {MAX_DECODED:,} bytes.")
+        if not isinstance(value, dict | list | None):
+            pairs.append((name, _scalar(name, value)))
+    return urlencode(pairs)
+
+
+def _with_all_inside(name: str, value: Any, item_name: Callable[[str, int], str]) -> Iterator[tuple[str, Any]]:
     """An object's members are named `a[b]`. A query repeats a list's name; a form numbers its items."""
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            yield from _pairs({f"{name}[{key}]": value[key] for key in sorted(value)}, item_name)
-        elif isinstance(value, list):
-            for position, item in enumerate(value):
-                yield from _pairs({item_name(name, position): item}, item_name)
-        elif value is not None:
-            yield name, _scalar(name, value)
+    yield name, value
+    if isinstance(value, dict):
+        for key in sorted(value):
+            yield from _with_all_inside(f"{name}[{key}]", value[key], item_name)
+    elif isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from _with_all_inside(item_name(name, position), item, item_name)
 
 
 def _malformed(detail: str) -> Refusal:
@@ -137,7 +153,8 @@ def _malformed(detail: str) -> Refusal:
 
 def as_result(status: int, headers: Headers, body: bytes) -> Envelope:
     named = {name.lower(): value for name, value in headers}
-    media = named.get("content-type", "application/octet-stream").partition(";")[0].strip().lower()
+    is_compressed = named.get("content-encoding", "identity") != "identity"  # though it was asked not to be
+    media = _BYTES if is_compressed else named.get("content-type", _BYTES).partition(";")[0].strip().lower()
     content = [_content(media, body)] if body else []
     told = [f"{name.title()}: {named[name]}" for name in _HEADERS_WORTH_TELLING if name in named]
     if told or not body or status >= 300:
