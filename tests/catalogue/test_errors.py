@@ -45,6 +45,9 @@ MISTAKES = [
         for name in ("mcp", "remit", "trail", "people", "workloads", "approvals")
     ),
     ("upstreams:\n  crm:\n    url: crm.example.com", 3, "expected a URL such as"),
+    (in_upstream("mcp: https://crm.example.com/mcp"), 2, "give one of url (an HTTP API), mcp"),
+    (in_upstream("shared: true"), 4, "is only for an upstream with mcp or command; remove it"),
+    (in_tool("prompt: greeting"), 7, "prompt: is only for an upstream with mcp or command"),
     ("listen:\n  agents: 8080", 2, "expected host:port"),
     ("listen:\n\tagents: a:1", 2, "indent with spaces"),
     ("public_url:\n  admin: https://${HOME}", 2, "not expanded here; write the URL out"),
@@ -116,7 +119,7 @@ def test_an_error_never_quotes_a_secret(tmp_path, monkeypatch, content):
     ("within", "key"),
     [
         *((in_tool, key) for key in ("rules", "limit")),
-        *((in_upstream, key) for key in ("mcp", "command", "aliases", "rewrite_urls", "error_style")),
+        *((in_upstream, key) for key in ("aliases", "rewrite_urls", "error_style")),
         (str, "identity"),
     ],
 )

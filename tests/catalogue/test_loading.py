@@ -44,7 +44,7 @@ def test_a_bare_word_stays_the_word(tmp_path, word):
 
     upstream = loaded(tmp_path, content).upstreams["crm"]
 
-    assert upstream.secret_headers == (("X-Mode", word),)
+    assert upstream.server.secret_headers == (("X-Mode", word),)
     assert upstream.endpoints[f"crm_{word}"].description == word
 
 
@@ -61,7 +61,7 @@ def test_a_variable_is_expanded_once_and_only_where_no_agent_reads_it(tmp_path, 
 
     config = loaded(tmp_path, tool + "    headers:\n      X-Key: a ${id}\ndatabase_url: postgresql://me:${id}@db/remit")
 
-    assert config.upstreams["crm"].secret_headers == (("X-Key", "a hunter2${HOME}"),)
+    assert config.upstreams["crm"].server.secret_headers == (("X-Key", "a hunter2${HOME}"),)
     assert config.settings.database_url == "postgresql://me:hunter2${HOME}@db/remit"
     assert config.upstreams["crm"].endpoints["crm_get"].description == "Uses ${id}"
     assert "hunter2" not in repr(config)

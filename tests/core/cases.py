@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from gateway.core.model import (
+    OWN_SURFACES,
     Agent,
     Approval,
     ApprovalStatus,
@@ -33,7 +34,11 @@ REFUND = Tool("crm_refund", Effect.IRREVERSIBLE, "billing:refund", ("POST /refun
 PURGE = Tool("crm_purge", Effect.IRREVERSIBLE, None, ("DELETE /cache",))
 PROBE = Tool("crm_version", Effect.READ, None, ("GET /version",), ambient=True)
 OTHER = Tool("crm-eu_get", Effect.READ, "crm:read", ("GET /contacts/{id}",))
-TOOLS = (READ, WRITE, REFUND, PURGE, PROBE, OTHER)
+SEARCH = Tool("files_search", Effect.READ, "crm:read", ("tools/call search",))
+WIPE = Tool("files_wipe", Effect.IRREVERSIBLE, "crm:write", ("tools/call disk.wipe",))
+PROMPT = Tool("files_greeting", Effect.READ, None, ("prompts/get search",))
+PAGE = Tool("files_page", Effect.READ, "crm:read", ("resources/read docs://pages/{id}",))
+TOOLS = (READ, WRITE, REFUND, PURGE, PROBE, OTHER, SEARCH, WIPE, PROMPT, PAGE)
 PERMISSIONS = ("crm:read", "crm:write", "billing:refund")
 FLAWS = (
     Reason.MALFORMED_REQUEST,
@@ -41,6 +46,7 @@ FLAWS = (
     Reason.HEADER_REFUSED,
     Reason.PARAM_REFUSED,
     Reason.TOO_LARGE,
+    Reason.ROUND_INVALID,
 )
 
 OWNER = Person("owner", "owner@example.com", "admin", ("*",))
@@ -57,7 +63,9 @@ FACTS = Facts(
 
 def call_of(tool, /, **changes):
     method, path = tool.routes[0].replace("{id}", "7").split()
-    call = Call(Surface.HTTP, "192.0.2.1", method, path, tool.name.partition("_")[0], tool, "resource", "digest")
+    surface = Surface.MCP if "/" in method else Surface.HTTP
+    path = f"/{path}" if method in ("tools/call", "prompts/get") else path
+    call = Call(surface, "192.0.2.1", method, path, tool.name.partition("_")[0], tool, "resource", "digest")
     return replace(call, **changes)
 
 
@@ -68,7 +76,7 @@ def facts_with(**changes):
 def generated(count):
     dice = _Dice(1)
     for _ in range(count):
-        tool = dice.choice((*TOOLS, REFUND, REFUND))
+        tool = dice.choice((*TOOLS, REFUND, REFUND, WIPE))
         tool = replace(tool, approvers=dice.seldom(1, 2, probability=0.3), self_approval=dice.chance(0.75))
         yield dice.call(tool), dice.facts(tool)
 
@@ -91,16 +99,19 @@ class _Dice(random.Random):
     def call(self, tool):
         call = call_of(
             tool,
-            surface=self.choice(
-                [Surface.HTTP, Surface.MCP, Surface.HTTP, Surface.MCP, *self.some([Surface.GATEWAY], 0.2)]
-            ),
             session_id=self.seldom(None, "own", "own", "another", probability=0.2),
             names_approval=self.chance(0.2),
+            continues=self.seldom(None, "an earlier allow", probability=0.1),
             hung_up=self.chance(0.1),
             flaw=self.seldom(None, *(Finding(Verdict.DENY, reason) for reason in FLAWS)),
         )
-        if call.surface is Surface.GATEWAY or self.chance(0.02):
+        call = replace(
+            call, surface=self.seldom(self.choice([call.surface, Surface.MCP]), *OWN_SURFACES, probability=0.08)
+        )
+        if call.surface in OWN_SURFACES or self.chance(0.02):
             return replace(call, tool=None, upstream=None)
+        if call.method == "tools/call" and self.chance(0.1):  # as at /mcp, by a name that the catalogue has lost
+            return replace(call, tool=None, path=f"/{tool.name.partition('_')[2]}")
         return replace(call, tool=None, route_refused=self.chance(0.3)) if self.chance(0.1) else call
 
     def person(self, person):

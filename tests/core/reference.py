@@ -7,7 +7,7 @@ import re
 from datetime import timedelta
 
 VERDICTS = ["allow", "step_up", "deny", "quarantine", "revoke"]
-CLOSED_SURFACE = {"api": "mcp", "mcp": "http"}
+CLOSED = [("api", "mcp"), ("api", "mcp_gateway"), ("mcp", "http")]
 
 
 def reference(call, facts):
@@ -17,7 +17,7 @@ def reference(call, facts):
         return wrong[0]
     if call.flaw:
         return "deny", call.flaw.reason
-    if call.surface == "gateway":  # asking about oneself, or for a session, is no tool
+    if call.surface in ("gateway", "mcp_gateway"):  # asking about oneself, for a list or for a session is no tool
         return "allow", "allowed"
     for check in (declared, enabled, session, authority, presence):
         wrong += check(call, facts)
@@ -42,7 +42,7 @@ def identity(call, facts):
         yield "deny", "credential_expired"
     if facts.delegator is None or facts.delegator.offboarded:
         yield "revoke", "delegator_gone"
-    if CLOSED_SURFACE.get(facts.credential.kind) == call.surface:
+    if (facts.credential.kind, call.surface) in CLOSED:
         yield "deny", "wrong_surface"
     if facts.agent.quarantined:
         yield "deny", "agent_quarantined"
@@ -77,6 +77,9 @@ def remembers(declaration, call):
     if call.tool and not declaration.left_catalogue:
         return False
     asked = f"{call.method} {call.path}"
+    if call.method in ("tools/call", "prompts/get"):  # by the upstream's name for it, or by the catalogue's
+        name = call.path[1:]
+        return f"{call.method} {name}" in declaration.routes or declaration.tool == f"{call.upstream}_{name}"
     return any(re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", route), asked) for route in declaration.routes)
 
 
@@ -108,6 +111,8 @@ def authority(call, facts):
 
 
 def presence(call, facts):
+    if call.continues:  # whatever had to be approved was, in the first round
+        return
     if call.tool is None or not (call.tool.effect == "irreversible" or call.names_approval):
         return
     current = [

@@ -18,12 +18,16 @@ from tests.core.cases import (
     NOW,
     OTHER,
     OWNER,
+    PAGE,
     PROBE,
+    PROMPT,
     PURGE,
     READ,
     REFUND,
+    SEARCH,
     SESSION,
     TICK,
+    WIPE,
     WRITE,
     call_of,
     facts_with,
@@ -42,6 +46,7 @@ GIVEN_ELSEWHERE = {
 }
 
 GET, PAY = call_of(READ), call_of(REFUND)
+LIST = call_of(SEARCH, surface=Surface.MCP_GATEWAY, tool=None, upstream=None)
 LAPSE = NOW - timedelta(hours=12)
 
 
@@ -78,12 +83,15 @@ CASES = {
         "approved by the delegator": (PAY, approval()),
         "approved by an approver": (PAY, approval(approver=APPROVER)),
         "approved ahead": (PAY, approval(digest=None)),
+        "a later round of an approved call": (call_of(WIPE, continues="earlier"), declaring(WIPE)),
+        "a list with no session": (LIST, facts_with(session=None)),
     },
     "deny credential_expired": {"at the very instant": (GET, credential(expires_at=NOW))},
     "deny credential_revoked": {"even on an undeclared tool": (call_of(PURGE), credential(revoked=True))},
     "deny wrong_surface": {
         "an MCP key over HTTP": (GET, credential(kind=CredentialKind.MCP)),
         "an API key over MCP": (call_of(READ, surface=Surface.MCP), credential(kind=CredentialKind.API)),
+        "an API key that only lists": (LIST, credential(kind=CredentialKind.API)),
     },
     "deny agent_revoked": {"killed": (GET, agent(revoked=True))},
     "deny agent_suspended": {"suspended": (GET, agent(suspended=True))},
@@ -103,12 +111,16 @@ CASES = {
         "a path with no tool": (call_of(PURGE, tool=None), FACTS),
         "withdrawn twelve hours ago": (GET, declaring(READ, withdrawn_at=LAPSE)),
         "ambient for another upstream": (call_of(PROBE), declaring(OTHER)),
+        "a tool named like a declared prompt": (call_of(SEARCH, tool=None), declaring(PROMPT)),
         "it outranks a deny": (call_of(PURGE), facts_with(session=None)),
     },
     "deny tool_withdrawn": {
         "just under twelve hours ago": (GET, declaring(READ, withdrawn_at=LAPSE + TICK)),
         "gone from the catalogue": (call_of(READ, tool=None), declaring(READ, left_catalogue=True)),
         "its route gone from the catalogue": (call_of(READ, tool=None), FACTS),
+        "by its upstream's name for it": (call_of(WIPE, tool=None), declaring(WIPE, left_catalogue=True)),
+        "by the catalogue's": (call_of(WIPE, tool=None, path="/wipe"), declaring(WIPE, left_catalogue=True)),
+        "a URI of its template": (call_of(PAGE, tool=None), declaring(PAGE, left_catalogue=True)),
     },
     "deny route_refused": {
         "in the refuse list": (call_of(PURGE, tool=None, route_refused=True), FACTS),
@@ -124,6 +136,7 @@ CASES = {
     "deny delegator_lacks_permission": {"demoted": (GET, role("crm:write", "billing:*"))},
     "deny writes_off": {
         "a write": (call_of(WRITE), credential(writes_enabled=False)),
+        "a later round is judged too": (call_of(REFUND, continues="earlier"), credential(writes_enabled=False)),
         "it outranks a step-up": (PAY, credential(writes_enabled=False)),
     },
     "step_up approval_required": {

@@ -32,6 +32,11 @@ async def tenant_tables(remit, agent, neighbour):
     await observe(remit, {"crm_refund": definition()})
     await observe(remit, {"theirs_refund": definition()}, "other")
     await remit.sql("INSERT INTO redirects SELECT organization_id, id, '', now() + interval '1 hour' FROM workloads")
+    await remit.sql("INSERT INTO rounds SELECT organization_id, '', id, id, '', id, '', '', 'infinity' FROM workloads")
+    await remit.sql("""
+        INSERT INTO letters (organization_id, credential_id, address, body, expires_at)
+        SELECT organization_id, id, '', '', 'infinity' FROM credentials
+    """)
     return {row[0] for row in await remit.sql(f"{TABLES} AND NOT relispartition")} - NOT_OF_A_TENANT
 
 
@@ -58,7 +63,7 @@ async def test_every_table_is_walled_off_but_those_known_to_hold_no_tenants_rows
 async def test_a_query_without_a_where_sees_only_its_own_organization(remit, tenant_tables):
     async with remit.as_owner() as owner, serving(remit, "default") as ours, remit.as_weak_role() as nobodys:
         own = await ours.fetchval("SELECT current_organization()")
-        for table in ("people", "credentials", "approvals", "stored_requests", "trail", "pins"):
+        for table in ("people", "credentials", "approvals", "stored_requests", "trail", "pins", "rounds", "letters"):
             assert len(await organizations_in(owner, table)) == 2, table
         for table in tenant_tables:
             assert await organizations_in(ours, table) == await organizations_in(owner, table) & {own}, table
