@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from gateway.cli import app
 from tests.support.clients import PASSWORD
+from tests.support.plain_mcp import fixture_url, mcp_agent  # noqa: F401
 from tests.support.processes import Host
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.browser import open_page
+from tests.support.plain_mcp import fixture_url, mcp_agent  # noqa: F401
 from tests.support.visitor import Visitor
 
 

@@ -11,6 +11,7 @@ from gateway.admin.pages.agent_frame import agent_of, path_of, render
 from gateway.admin.pages.forms import back_to, is_sure, second_step
 from gateway.admin.pages.visit import Visit, redirect, signed_in
 from gateway.admin.values import Purpose
+from gateway.catalogue.model import McpUpstream
 from gateway.control import credentials, launchers
 from gateway.control.actor import Actor
 from gateway.control.credentials import MintedCredential
@@ -30,10 +31,18 @@ async def _credentials(
 ) -> web.Response:
     agent = await agent_of(visit, actor)
     found = await credentials.list_all(actor, agent.agent_key, visit.window())
-    urls = {upstream: f"{visit.context.agents_url}/{upstream}" for upstream in map(upstream_of, agent.tools)}
+    urls = dict(_address(visit, actor, name, minted.kind) for name in map(upstream_of, agent.tools)) if minted else {}
     clients = client_configuration.for_every_client(visit.context.agents_url, agent.agent_key)
     shown = {"found": found, "minted": minted, "urls": urls, "clients": clients}
     return await render(visit, actor, agent, "agent_credentials.html", declined, **shown)
+
+
+def _address(visit: Visit, actor: Actor, name: str, kind: CredentialKind) -> tuple[str, str]:
+    """With its label."""
+    upstream = actor.control.catalogue.current.upstream(actor.organization.name, name)
+    if kind == CredentialKind.MCP or isinstance(upstream, McpUpstream):
+        return f"MCP URL for {name}", f"{visit.context.agents_url}/mcp/{name}"
+    return f"Base URL for {name}", f"{visit.context.agents_url}/{name}"
 
 
 @routes.get("/agents/{agent}/credentials")

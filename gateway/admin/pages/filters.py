@@ -8,6 +8,7 @@ from typing import Any
 from gateway.control.sign_in import Me
 from gateway.core import permissions
 from gateway.core.display import indented, visible
+from gateway.core.mcp.routes import is_mcp
 from gateway.store.approvals import Approval
 
 _DIGEST = re.compile(r"#[0-9a-f]{64}$")
@@ -43,5 +44,6 @@ def holds(me: Me, permission: str) -> bool:
 
 
 ALL: dict[str, Callable[..., Any]] = {
-    show.__name__: show for show in (visible, indented, without_digest, resource_of, in_utc, roughly, is_past, holds)
+    show.__name__: show
+    for show in (visible, indented, without_digest, resource_of, in_utc, roughly, is_past, holds, is_mcp)
 }

@@ -70,7 +70,7 @@ def create(
     password_stdin: PasswordStdin = False,
     as_json: AsJson = False,
 ) -> None:
-    """Register an agent, and print a base URL and a key to paste.
+    """Register an agent, and print a URL and a key to paste.
 
     It mints a credential and opens a session too.
     """

@@ -1,5 +1,6 @@
 """`remit approval`."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -72,13 +73,22 @@ def issue(
     output.done(api.signed_in().call_present("POST", path, wanted, password_stdin), as_json, _GRANTED)
 
 
+def _what_became_of(run: Any) -> str:
+    outcome = {}
+    if run["state"] == "complete" and run["status"] is None:  # an MCP upstream's answer has no status
+        with suppress(api.Refused):  # an approver need not be able to read the trail
+            outcome = api.signed_in().call("GET", api.path_of("decisions", run["decision_id"]))["outcome"]
+    if run["state"] != "complete" or outcome.get("cause") == "input_required":
+        return "may already have run"
+    return "already ran and got an error" if outcome.get("is_error") or (run["status"] or 0) >= 400 else "already ran"
+
+
 def _print_in_full(approval: Any) -> None:
     output.details(
         approval, False, ("agent_key", "delegator_email", "purpose", "tool", "resource", "status", "expires_at")
     )
     for run in approval["earlier_runs"]:
-        ran = "already ran" if run["state"] == "complete" else "may already have run"
-        typer.secho(f"The same call {ran}, at {output.shown('at', run['at'])}.", fg="red")
+        typer.secho(f"The same call {_what_became_of(run)}, at {output.shown('at', run['at'])}.", fg="red")
     if request := approval["request"]:
         lines = [f"{request['method']} {request['target']}", *(": ".join(header) for header in request["headers"]), ""]
         if request["masked"]:

@@ -9,6 +9,7 @@ from gateway.cli.client import api, options, output
 from gateway.cli.client.options import AgentKey, CredentialKind, Id, Kind, Life, Writes
 from gateway.cli.help import Commands
 from gateway.cli.terminal import AsJson, PasswordStdin, fail
+from gateway.core.mcp.routes import is_mcp
 from gateway.core.model import upstream_of
 
 credential = Commands("Mint, list, rotate and revoke an agent's credentials.")
@@ -28,10 +29,11 @@ def print_to_paste(minted: Any, tools: list[Any]) -> None:
     url, until = minted["gateway_url"], (minted["session"] or minted)["expires_at"]
     writes = "on" if minted["writes_enabled"] else "off"
     typer.echo(f"\nShown this once. Writes are {writes}, and it works until {output.shown('at', until)}.\n")
-    for upstream in sorted({upstream_of(tool["name"]) for tool in tools}):
-        typer.echo(f"  Base URL  {url}/{upstream}")
+    over_http = [tool for tool in tools if minted["kind"] != Kind.MCP and not any(map(is_mcp, tool["routes"]))]
+    for upstream, is_http in sorted({(upstream_of(tool["name"]), tool in over_http) for tool in tools}):
+        typer.echo(f"  Base URL  {url}/{upstream}" if is_http else f"  MCP URL   {url}/mcp/{upstream}")
     typer.echo(f"  Key       {minted['token']}")
-    reads = ((tool["name"], route) for tool in tools if tool["effect"] == "read" for route in tool["routes"])
+    reads = ((tool["name"], route) for tool in over_http if tool["effect"] == "read" for route in tool["routes"])
     if example := min(
         (read for read in reads if read[1].startswith("GET ")), key=lambda read: "{" in read[1], default=None
     ):
