@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 import typer
 
-from gateway.cli import host, notify
+from gateway.cli import host, importing, notify
 from gateway.cli.client import account, agents, api, approvals, definitions, launch, people
 from gateway.cli.help import Commands, Group
 from gateway.cli.terminal import fail
@@ -13,7 +13,7 @@ from gateway.core.display import visible
 
 class _Remit(Group):
     sections: ClassVar = {
-        "Running a gateway": "init serve check migrate notify restore-admin demo",
+        "Running a gateway": "init import serve check migrate notify restore-admin demo",
         "Agents": "agent tools definition approval run token",
         "People": "user role",
         "Your account": "login logout whoami password api-token",
@@ -49,6 +49,7 @@ app.command("tools")(agents.list_tools)
 app.add_typer(agents.app, name="agent")
 app.add_typer(approvals.app, name="approval")
 app.add_typer(definitions.app, name="definition")
+app.add_typer(importing.app, name="import")
 app.add_typer(notify.app, name="notify")
 app.add_typer(people.user, name="user")
 app.add_typer(people.role, name="role")

@@ -12,6 +12,7 @@ from tests.support.clients import PASSWORD
 from tests.support.definitions import definition, offer
 from tests.support.stack import ADMIN_EMAIL
 
+PRINT_YAML = {"import mcp"}
 LONG_RUNNING = {"serve", "demo", "run"}
 
 
@@ -90,7 +91,7 @@ def test_the_tour_takes_in_every_client_command():
 
 
 def test_every_command_that_has_a_result_takes_json():
-    assert {name for name in COMMANDS if not takes(name, "--json")} == LONG_RUNNING
+    assert {name for name in COMMANDS if not takes(name, "--json")} == LONG_RUNNING | PRINT_YAML
 
 
 @pytest.mark.parametrize("as_json", [False, True], ids=["for people", "for scripts"])
