@@ -1,4 +1,4 @@
-"""The processes under measurement, all on loopback: an upstream, the bare proxy, and Remit with its agents."""
+"""The processes under measurement, all on loopback: the upstreams, a bare proxy for each, and Remit with its agents."""
 
 import asyncio
 import secrets
@@ -26,8 +26,16 @@ ADMIN, PASSWORD = "admin@example.com", secrets.token_hex()
 FILE = """
 listen: {{agents: "127.0.0.1:{port}", admin: "127.0.0.1:{admin_port}", metrics: "127.0.0.1:0"}}
 upstreams:
+  modern:
+    mcp: {modern}/mcp/modern
+    tools:
+      lookup: {{effect: read}}
+  legacy:
+    mcp: {legacy}/mcp/legacy
+    tools:
+      lookup: {{effect: read}}
   crm:
-    url: {upstream}
+    url: {crm}
     headers: {{Authorization: Bearer benchmark}}
     tools:
       get_contact: {{route: "GET /contacts/{{id}}"}}
@@ -35,13 +43,27 @@ upstreams:
       delete_contact: {{route: "DELETE /contacts/{{id}}"}}
       get_invoice: {{route: "GET /invoices/{{id}}", permission: "billing:read"}}
 """
+UPSTREAMS = {
+    "crm": ["benchmarks.upstream"],
+    "modern": ["benchmarks.mcp_upstream", "modern"],
+    "legacy": ["benchmarks.mcp_upstream", "legacy"],
+}
+TOOLS = [
+    "crm_get_contact",
+    "crm_update_contact",
+    "crm_delete_contact",
+    "crm_get_invoice",
+    "modern_lookup",
+    "legacy_lookup",
+]
+DELEGATION = ["crm:read", "crm:write", "modern:read", "legacy:read"]
 FILLER_TOOL = """      get_thing_{n}: {{route: "GET /things-{n}/{{id}}/parts"}}\n"""
 
 
 @dataclass
 class Rig:
     folder: Path
-    bare_url: str
+    bare_urls: dict[str, str]  # by upstream
     remit_url: str
     admin_url: str
     database_url: str
@@ -60,14 +82,16 @@ class Rig:
 
 
 @contextmanager
-def started(agent_count, tool_count):
+def started(agent_count, tool_count, upstreams=("crm",)):
+    """Of the upstreams, only those named are run."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="remit-bench-")))
-        upstream_port, bare_port, remit_port, admin_port = _free_ports(4)
-        upstream = f"http://127.0.0.1:{upstream_port}"
+        remit_port, admin_port, *others = _free_ports(2 + 2 * len(UPSTREAMS))
+        ports, bare_ports = (dict(zip(UPSTREAMS, others[first::2], strict=True)) for first in (0, 1))
+        urls = {name: f"http://127.0.0.1:{port}" for name, port in ports.items()}
         file = folder / "remit.yaml"
-        filler = "".join(FILLER_TOOL.format(n=n) for n in range(tool_count - 4))
-        file.write_text(FILE.format(port=remit_port, admin_port=admin_port, upstream=upstream) + filler)
+        filler = "".join(FILLER_TOOL.format(n=n) for n in range(tool_count - len(TOOLS)))
+        file.write_text(FILE.format(port=remit_port, admin_port=admin_port, **urls) + filler)
         config = load(file)
         storage = stack.enter_context(app.storage(config.settings))
 
@@ -76,12 +100,14 @@ def started(agent_count, tool_count):
         forged.write_text("\n".join(mint(TokenKind.WORKLOAD).text for _ in range(agent_count)))
 
         log = stack.enter_context((folder / "log").open("w"))
-        stack.enter_context(_serving(upstream_port, log, "benchmarks.upstream", upstream_port))
-        stack.enter_context(_serving(bare_port, log, "benchmarks.bare", bare_port, upstream))
+        for name in upstreams:
+            module, *options = UPSTREAMS[name]
+            stack.enter_context(_serving(ports[name], log, module, ports[name], *options))
+            stack.enter_context(_serving(bare_ports[name], log, "benchmarks.bare", bare_ports[name], urls[name]))
         stack.enter_context(_serving(remit_port, log, "gateway", "serve", "--config", file))
         yield Rig(
             folder,
-            f"http://127.0.0.1:{bare_port}",
+            {name: f"http://127.0.0.1:{bare_ports[name]}" for name in upstreams},
             f"http://127.0.0.1:{remit_port}",
             f"http://127.0.0.1:{admin_port}",
             storage.url,
@@ -95,14 +121,10 @@ async def _hire(database, config, count):
     founded = await host.found_organization(database, "default", ADMIN, PASSWORD)
     control = Control(database, LiveCatalogue(Catalogue(config.upstreams, ["default"])), config.settings.admin_url())
     admin = await (await control.actor(founded.token, [TokenKind.PERSON], "127.0.0.1")).proving(PASSWORD)
-    tools, delegation = (
-        ["crm_get_contact", "crm_update_contact", "crm_delete_contact", "crm_get_invoice"],
-        ["crm:read", "crm:write"],
-    )
     minted = []
     for number in range(count):
         key = f"agent-{number}"
-        await agents.register(admin, agents.Registration(key, delegation, tools))
+        await agents.register(admin, agents.Registration(key, DELEGATION, TOOLS))
         kind = CredentialKind.WORKLOAD
         minted.append((await credentials.mint(admin, key, kind, True, MAX_CREDENTIAL_LIFE, "benchmark")).token)
     return minted

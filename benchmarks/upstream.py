@@ -6,7 +6,14 @@ import sys
 import uvloop
 
 BODY = b'{"id":7,"name":"' + b"x" * 82 + b'"}'
-REPLY = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b" % (len(BODY), BODY)
+
+
+def json_reply(body, more_headers=b""):
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n" % len(body)
+    return head + more_headers + b"\r\n" + body
+
+
+REPLY = json_reply(BODY)
 
 
 class Answering(asyncio.Protocol):
@@ -23,11 +30,18 @@ class Answering(asyncio.Protocol):
                 length = head.lower().partition(b"\r\ncontent-length:")[2].partition(b"\r\n")[0]
                 self.unread, self.body_left = rest, int(length or 0)
             taken = min(self.body_left, len(self.unread))
+            self.keep(self.unread[:taken])
             self.unread, self.body_left = self.unread[taken:], self.body_left - taken
             if self.body_left:
                 return
             self.body_left = None
-            self.transport.write(REPLY)
+            self.transport.write(self.reply())
+
+    def keep(self, piece):
+        """Of the request's body, which this upstream has no use for."""
+
+    def reply(self):
+        return REPLY
 
 
 async def main(port):
