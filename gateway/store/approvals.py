@@ -47,6 +47,8 @@ class EarlierRun:
     at: datetime
     state: OutcomeState | None
     status: int | None
+    is_error: bool
+    cause: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,7 +140,8 @@ async def ask_ahead(tx: Connection, agent_id: UUID, tool: Tool, resource: str) -
 
 async def earlier_runs(tx: Connection, approval: Approval) -> list[EarlierRun]:
     query = """
-        SELECT d.id AS decision_id, d.at, o.detail->>'state' AS state, (o.detail->>'status')::integer AS status
+        SELECT d.id AS decision_id, d.at, o.detail->>'state' AS state, (o.detail->>'status')::integer AS status,
+               coalesce((o.detail->>'is_error')::boolean, false) AS is_error, o.detail->>'cause' AS cause
         FROM approvals a
         CROSS JOIN LATERAL (SELECT id, at FROM trail WHERE id = a.spent_by LIMIT 1) d
         LEFT JOIN LATERAL (SELECT detail FROM trail WHERE id = outcome_id(a.spent_by) LIMIT 1) o ON true

@@ -1,7 +1,6 @@
 """The inbox, and the page where one request or several are read and answered."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Annotated
 from urllib.parse import urlencode
 from uuid import UUID
@@ -11,13 +10,12 @@ from pydantic import Field
 
 from gateway.admin.pages.visit import Visit, as_json, checked, redirect, signed_in
 from gateway.admin.values import Text
-from gateway.control import approvals, trail
+from gateway.control import approvals
 from gateway.control.actor import Actor
-from gateway.control.errors import Declined, Forbidden, Invalid, NotFound
+from gateway.control.errors import Declined, Forbidden, Invalid
 from gateway.core.model import ApprovalStatus
 from gateway.store.approvals import Approval
 from gateway.store.rows import Window
-from gateway.store.trail import CallOutcome
 
 routes = web.RouteTableDef()
 
@@ -87,17 +85,7 @@ async def download_body(visit: Visit, actor: Actor) -> web.Response:
 
 async def _page(visit: Visit, actor: Actor, declined: Declined | None = None) -> web.Response:
     shown = [await approvals.show(actor, approval_id) for approval_id in _ids(visit)]
-    more = {"mark": _mark(shown), "own_url": _url_of(_ids(visit)), "mcp_outcomes": await _mcp_outcomes(actor, shown)}
-    return visit.render("approval.html", declined, shown=shown, **more)
-
-
-async def _mcp_outcomes(actor: Actor, shown: Sequence[approvals.ApprovalInFull]) -> dict[UUID, CallOutcome | None]:
-    """Of the latest runs of the same calls. An MCP upstream's answer has no status to say how it went."""
-    outcomes = {}
-    for run in (run for approval in shown for run in approval.earlier_runs[:1] if run.status is None):
-        with suppress(NotFound):  # an approver need not be able to read the trail
-            outcomes[run.decision_id] = (await trail.decision(actor, run.decision_id)).outcome
-    return outcomes
+    return visit.render("approval.html", declined, shown=shown, mark=_mark(shown), own_url=_url_of(_ids(visit)))
 
 
 def _ids(visit: Visit) -> list[UUID]:

@@ -1,6 +1,5 @@
 """`remit approval`."""
 
-from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -73,14 +72,10 @@ def issue(
     output.done(api.signed_in().call_present("POST", path, wanted, password_stdin), as_json, _GRANTED)
 
 
-def _what_became_of(run: Any) -> str:
-    outcome = {}
-    if run["state"] == "complete" and run["status"] is None:  # an MCP upstream's answer has no status
-        with suppress(api.Refused):  # an approver need not be able to read the trail
-            outcome = api.signed_in().call("GET", api.path_of("decisions", run["decision_id"]))["outcome"]
-    if run["state"] != "complete" or outcome.get("cause") == "input_required":
+def _ending(run: Any) -> str:
+    if run["state"] != "complete" or run["cause"] == "input_required":
         return "may already have run"
-    return "already ran and got an error" if outcome.get("is_error") or (run["status"] or 0) >= 400 else "already ran"
+    return "already ran and got an error" if run["is_error"] or (run["status"] or 0) >= 400 else "already ran"
 
 
 def _print_in_full(approval: Any) -> None:
@@ -88,7 +83,7 @@ def _print_in_full(approval: Any) -> None:
         approval, False, ("agent_key", "delegator_email", "purpose", "tool", "resource", "status", "expires_at")
     )
     for run in approval["earlier_runs"]:
-        typer.secho(f"The same call {_what_became_of(run)}, at {output.shown('at', run['at'])}.", fg="red")
+        typer.secho(f"The same call {_ending(run)}, at {output.shown('at', run['at'])}.", fg="red")
     if request := approval["request"]:
         lines = [f"{request['method']} {request['target']}", *(": ".join(header) for header in request["headers"]), ""]
         if request["masked"]:
