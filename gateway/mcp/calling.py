@@ -2,12 +2,14 @@
 
 from msgspec import Struct
 
+from gateway.catalogue.model import Program
 from gateway.core.mcp import http_tools, wire
 from gateway.core.mcp.messages import Message
 from gateway.core.mcp.wire import Code, Envelope, Members
 from gateway.core.reasons import Reason, Refusal, Verdict
 from gateway.gate.escort import CutShort
 from gateway.gate.forward import Answer, Outbound
+from gateway.gate.mcp.forward import McpOutbound
 from gateway.gate.mcp.rounds import ROUND_LIFE
 from gateway.gate.ticket import Ruling
 from gateway.mcp import refusals
@@ -32,6 +34,9 @@ async def call(visit: Visit, reply: Reply, conversation: Conversation) -> Envelo
     message = visit.message
     for _ in range(MOST_ROUNDS):
         answer = await _round(visit, message, reply, conversation)
+        if isinstance(answer, Message):
+            message = answer
+            continue
         if visit.client.is_modern or not answer.needs_input or answer.result is None:
             return answer
         # A legacy client knows nothing of rounds, so the gateway plays them for it.
@@ -41,13 +46,15 @@ async def call(visit: Visit, reply: Reply, conversation: Conversation) -> Envelo
     return wire.error(Code.INTERNAL_ERROR, f"Remit: the upstream still asked for input after {MOST_ROUNDS} rounds.")
 
 
-async def _round(visit: Visit, message: Message, reply: Reply, conversation: Conversation) -> Envelope:
+async def _round(visit: Visit, message: Message, reply: Reply, conversation: Conversation) -> Envelope | Message:
+    """The answer, or else the next round."""
     site = visit.incoming.site
     may_offer_link = "url" in conversation.elicits and not {"requestState", "inputResponses"} & message.params.keys()
     message, link_was_opened = _without_approval_round(message)
     reading = await read_call(visit, message, conversation)
     if link_was_opened:
         reading.ticket.hold = SECONDS_TO_APPROVE
+    reply.is_last_on_connection |= _may_park(visit, reading)
 
     ruling = await visit.gate.judge(reading.ticket)
     reply.headers["Remit-Decision"] = ruling.id
@@ -55,7 +62,8 @@ async def _round(visit: Visit, message: Message, reply: Reply, conversation: Con
         text = (
             f"A human must approve this call of {ruling.call.tool and ruling.call.tool.name}. Open the link to answer."
         )
-        return input_required({_APPROVAL: wire.written(mode="url", url=approval["url"], message=text)}, _APPROVAL)
+        asking = input_required({_APPROVAL: wire.written(mode="url", url=approval["url"], message=text)})
+        return wire.result(**asking, requestState=_APPROVAL)
     if ruling.decision.verdict is not Verdict.ALLOW:
         return refusals.of_ruling(ruling, site, message.method, reading.flaw)
 
@@ -70,7 +78,7 @@ async def _round(visit: Visit, message: Message, reply: Reply, conversation: Con
     return refusals.render(failure, message.method, Verdict.ALLOW, ruling.id)
 
 
-async def _forward(visit: Visit, ruling: Ruling, reading: Reading, conversation: Conversation) -> Envelope:
+async def _forward(visit: Visit, ruling: Ruling, reading: Reading, conversation: Conversation) -> Envelope | Message:
     gate, outbound = visit.gate, reading.outbound
     if outbound is None:
         raise PermissionError("only a call that was read whole is forwarded")
@@ -87,7 +95,17 @@ async def _forward(visit: Visit, ruling: Ruling, reading: Reading, conversation:
         state = bytes(answer.result["requestState"]) if "requestState" in answer.result else None
         token = await gate.rounds.open(visit.caller, conversation.digest, Round(ruling.id, state))
         answer.result["requestState"] = wire.raw(token)
+        if state and _may_park(visit, reading) and (resumed := await conversation.park(answer.result, ruling)):
+            answers = {key: value for key, value in resumed.items() if key == "inputResponses"}
+            return visit.message.without("inputResponses").adding(requestState=token, **answers)
     return answer
+
+
+def _may_park(visit: Visit, reading: Reading) -> bool:
+    """A child process may be alone in knowing its `requestState`, so the worker that holds it sends every round."""
+    outbound = reading.outbound
+    is_process = isinstance(outbound, McpOutbound) and isinstance(outbound.upstream.peer.place, Program)
+    return is_process and visit.client.is_modern
 
 
 async def _as_result(answer: Answer) -> Envelope:

@@ -55,7 +55,7 @@ class Conversation:
         return level if level in wire.LOG_LEVELS else None
 
     def connected(self) -> bool:
-        return self._is_parked or self._visit.incoming.connected()
+        return not self.box.cancelled if self._is_parked else self._visit.incoming.connected()
 
     def cancelled(self) -> bool:
         return self.box.cancelled or (self._visit.client.is_modern and not self.connected())
@@ -82,7 +82,7 @@ class Conversation:
         if not self.can_ask(elicitation):
             return wire.error(Code.INVALID_REQUEST, "The client cannot ask its user in this way.")
         if self._visit.client.is_modern:
-            return await self._park(elicitation, ruling)
+            return await self._ask_in_a_round(elicitation, ruling)
         return await self.ask_within(elicitation, ROUND_LIFE.total_seconds())
 
     async def ask_within(self, elicitation: Members, seconds: float) -> Envelope:
@@ -106,26 +106,32 @@ class Conversation:
             return self._reply.sent
         return await self._reply.finish(answer)
 
-    async def _park(self, elicitation: Members, ruling: Ruling) -> Envelope:
+    async def park(self, asking: Members, ruling: Ruling) -> Members | None:
+        """Ends a modern client's reply with a result that asks for input. The params of its next request, if any."""
         visit = self._visit
         token = await visit.gate.rounds.open(visit.caller, self.digest, Round(ruling.id, address=self._address))
-        params = {key: value for key, value in elicitation.items() if key != "elicitationId"}
-        asking = input_required({_INPUT: params}, token)
+        answer = Envelope("2.0", result=asking | wire.written(requestState=token))
         with self.box.expecting() as letters, suppress(TimeoutError):
             if self._is_parked:
-                await self._post(asking)
+                await self._post(answer)
             else:
                 self._is_parked = True
-                await self._reply.finish(asking, at_once=True)
+                await self._reply.finish(answer, at_once=True)
             self._taken_over_at = None
             letter = await asyncio.wait_for(letters.get(), ROUND_LIFE.total_seconds())
             if letter != CANCEL:
                 (resumed,) = wire.envelopes_in(letter)
                 self._taken_over_at = str(resumed.id)
-                answers = wire.member(resumed.params, "inputResponses", dict[str, Members]) or {}
-                if _INPUT in answers:
-                    return Envelope("2.0", result=answers[_INPUT])
-        return _NO_ANSWER
+                return resumed.params or {}
+        return None
+
+    async def _ask_in_a_round(self, elicitation: Members, ruling: Ruling) -> Envelope:
+        params = {key: value for key, value in elicitation.items() if key != "elicitationId"}
+        resumed = await self.park(input_required({_INPUT: params}), ruling)
+        if self.box.cancelled:
+            raise ConnectionAbortedError
+        answers = wire.member(resumed, "inputResponses", dict[str, Members]) or {}
+        return Envelope("2.0", result=answers[_INPUT]) if _INPUT in answers else _NO_ANSWER
 
     async def _post(self, message: Envelope) -> bool:
         if self._taken_over_at:
@@ -141,6 +147,6 @@ class Conversation:
         return self._log_level is not None and level in wire.LOG_LEVELS[wire.LOG_LEVELS.index(self._log_level) :]
 
 
-def input_required(elicitations: dict[str, Members], state: str) -> Envelope:
+def input_required(elicitations: dict[str, Members]) -> Members:
     requests = {key: {"method": wire.ELICIT, "params": params} for key, params in elicitations.items()}
-    return wire.result(resultType="input_required", inputRequests=requests, requestState=state)
+    return wire.written(resultType="input_required", inputRequests=requests)

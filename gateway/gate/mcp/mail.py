@@ -86,6 +86,14 @@ class Mail:
         return None
 
     async def run(self) -> None:
+        try:
+            await self._keep_collecting()
+        finally:
+            # A call that waits for its client's next request has no connection whose closing would end it.
+            for address in self._boxes:
+                self._deliver(address, CANCEL)
+
+    async def _keep_collecting(self) -> None:
         """Most calls are over before they would be asked about, and cost the database nothing."""
         while True:
             await asyncio.sleep(TICK_SECONDS / 2)
