@@ -53,7 +53,7 @@ class Session:
         return await self._ask("get_prompt", name=name, arguments=arguments or {})
 
     async def set_log_level(self, level):
-        """For legacy sessions. Modern clients ask for every level with each call."""
+        """For legacy sessions. Modern clients send their `log_level` with each call."""
         await self._ask("set_log_level", level=level)
 
     async def _ask(self, action, **parameters):
@@ -91,12 +91,12 @@ class Session:
 
 
 @asynccontextmanager
-async def connect(client, url, token=None, answer=None):
+async def connect(client, url, token=None, answer=None, log_level="debug"):
     """With an `answer`, such as `{"action": "decline"}`, the client declares elicitation by form and by URL."""
     port = _sidecar_port(client if client == "python-1" else client.partition("-")[0])
     session = Session(*await asyncio.open_connection("127.0.0.1", port, limit=2**26))
     try:
-        opened = await session._ask("connect", client=client, url=url, token=token, answer=answer)
+        opened = await session._ask("connect", client=client, url=url, token=token, answer=answer, level=log_level)
         session.version, session.capabilities = opened["version"], opened["capabilities"]
         yield session
     finally:

@@ -26,7 +26,7 @@ def described(error):
 
 
 @asynccontextmanager
-async def open_version_1(client, url, token, callbacks):
+async def open_version_1(url, token, callbacks, **_):
     import httpx
     from mcp.client.streamable_http import streamable_http_client
 
@@ -41,12 +41,12 @@ async def open_version_1(client, url, token, callbacks):
 
 
 @asynccontextmanager
-async def open_version_2(client, url, token, callbacks):
+async def open_version_2(url, token, callbacks, client, level, **_):
     from mcp.client.oauth import BearerAuth
 
     mode = "legacy" if client == "python-legacy" else "auto"
     auth = BearerAuth(token) if token else None
-    async with mcp.Client(url, mode=mode, auth=auth, cache=None, log_level="debug", **callbacks) as session:
+    async with mcp.Client(url, mode=mode, auth=auth, cache=None, log_level=level, **callbacks) as session:
         yield session, session.protocol_version, session.server_capabilities
 
 
@@ -80,7 +80,7 @@ class Driver:
             self.writer.close()
 
     async def hold_session(self, opening, orders):
-        client, url, token, answer = (opening["with"][key] for key in ("client", "url", "token", "answer"))
+        client, answer = opening["with"]["client"], opening["with"]["answer"]
 
         async def log(params):
             self.send(event="logs", params=on_the_wire(params))
@@ -91,7 +91,7 @@ class Driver:
 
         callbacks = {"logging_callback": log, "elicitation_callback": elicit if answer else None}
         open_session = open_version_1 if client == "python-1" else open_version_2
-        async with open_session(client, url, token, callbacks) as (session, version, capabilities):
+        async with open_session(**opening["with"], callbacks=callbacks) as (session, version, capabilities):
             self.send(id=opening["id"], result={"version": version, "capabilities": on_the_wire(capabilities)})
             try:
                 async for order in orders:

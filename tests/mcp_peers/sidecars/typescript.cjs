@@ -19,10 +19,11 @@ const SDKS = {
       callTool: (params, options) => client.callTool(params, undefined, options),
     };
   },
-  "typescript-2"(capabilities) {
+  "typescript-2"(capabilities, level) {
     const { Client, StreamableHTTPClientTransport } = require("@modelcontextprotocol/client");
     const client = new Client(IDENTITY, { capabilities, versionNegotiation: { mode: "auto" } });
-    const logLevel = () => (client.getProtocolEra() === "modern" ? { "io.modelcontextprotocol/logLevel": "debug" } : {});
+    const logLevel = () =>
+      level && client.getProtocolEra() === "modern" ? { "io.modelcontextprotocol/logLevel": level } : {};
     return {
       client,
       Transport: StreamableHTTPClientTransport,
@@ -51,8 +52,8 @@ function drive(socket) {
   let sdk, transport;
 
   const actions = {
-    async connect({ client, url, token, answer }) {
-      sdk = SDKS[client](answer ? { elicitation: { form: {}, url: {} } } : {});
+    async connect({ client, url, token, answer, level }) {
+      sdk = SDKS[client](answer ? { elicitation: { form: {}, url: {} } } : {}, level);
       sdk.client.setNotificationHandler(sdk.logging, ({ params }) => send({ event: "logs", params }));
       if (answer) {
         sdk.client.setRequestHandler(sdk.elicitation, ({ params }) => {
