@@ -21,6 +21,7 @@ from gateway.control import host
 from gateway.control.actor import Control
 from gateway.gate.gate import Gate
 from gateway.jobs import every, upkeep
+from gateway.jobs.gauges import Gauges
 from gateway.jobs.notifier import Notifier
 from gateway.listeners import Sockets
 from gateway.mcp import server as mcp
@@ -61,6 +62,7 @@ class Running:
     database: Database
     catalogue: LiveCatalogue
     notifier: Notifier
+    gauges: Gauges
     draining: bool = False
     _reloading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -75,8 +77,10 @@ class Running:
                 everyone = await organizations.everyone(self.database)
                 self.catalogue.current = await _recorded_catalogue(config, self.database, everyone)
                 self.notifier.use(config.destinations, everyone)
+                self.gauges.use(self.catalogue.current, config.destinations, everyone)
             except (InvalidFile, Unavailable) as failure:
                 metrics.reload_failures.inc()
+                metrics.catalogue_stale.set(1)
                 logs.warning("catalogue_kept", problems=str(failure).splitlines())
                 return
             if spread:
@@ -115,14 +119,17 @@ async def tending(config: Config, store: Storage, sockets: Sockets) -> AsyncIter
         everyone = await organizations.everyone(for_humans)
         catalogue = LiveCatalogue(await _recorded_catalogue(config, for_humans, everyone))
 
+        gauges = Gauges(for_humans)
+        gauges.use(catalogue.current, config.destinations, everyone)
         jobs = upkeep.jobs(for_humans)
+        jobs.append(every(1, gauges.refresh, "gauges"))
         if store.revive:
             jobs.append(every(1, partial(asyncio.to_thread, store.revive), "revive_embedded_database"))
         for job in jobs:
             stack.callback(asyncio.create_task(job).cancel)
         notifier = await stack.enter_async_context(Notifier(for_humans, admin_url).running())
         notifier.use(config.destinations, everyone)
-        yield Running(agents_url, admin_url, ports, settings, login, for_humans, catalogue, notifier)
+        yield Running(agents_url, admin_url, ports, settings, login, for_humans, catalogue, notifier, gauges)
 
 
 @asynccontextmanager
@@ -133,7 +140,7 @@ async def answering(
     ports = listeners.ports(sockets)
     agents_url, admin_url = settings.agents_url(ports["agents"]), settings.admin_url(ports["admin"])
     async with AsyncExitStack() as stack:
-        for_calls = await stack.enter_async_context(open_database(login, size=16, share=4))
+        for_calls = await stack.enter_async_context(open_database(login, size=16, share=4, name="calls"))
         gate = await stack.enter_async_context(Gate(for_calls, catalogue).running())
         context = Context(Control(for_humans, catalogue, admin_url), admin_url, agents_url, settings.trusted_proxies)
         site = Site(agents_url, bool(settings.public_url.agents), admin_url, settings.trusted_proxies)

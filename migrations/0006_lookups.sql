@@ -29,10 +29,11 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, remit, pg_tem
     SELECT id, name FROM organizations ORDER BY created_at
 $$;
 
-CREATE FUNCTION gauges(OUT approvals_pending bigint, OUT agents_quarantined bigint)
+CREATE FUNCTION gauges(OUT approvals_pending bigint, OUT oldest_approval_seconds float8, OUT agents_quarantined bigint)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, remit, pg_temp AS $$
-    SELECT (SELECT count(*) FROM approvals WHERE status = 'pending' AND expires_at > now()),
+    SELECT count(*), greatest(extract(epoch FROM now() - min(created_at)), 0)::float8,
            (SELECT count(*) FROM workloads WHERE quarantined_at IS NOT NULL AND revoked_at IS NULL)
+    FROM approvals WHERE status = 'pending' AND expires_at > now()
 $$;
 
 REVOKE ALL ON FUNCTION find_credentials, organization_of_key, organizations_of_email, all_organizations, gauges

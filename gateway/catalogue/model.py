@@ -1,9 +1,12 @@
 """A loaded file: the settings that need a restart, and the catalogue that a reload replaces."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
+
+import msgspec
 
 from gateway.catalogue.destinations import Destinations
 from gateway.catalogue.problems import InvalidFile, Problem
@@ -115,6 +118,9 @@ class Catalogue:
 
     def tools(self, organization: str) -> Mapping[str, Tool]:
         return self._tools.get(organization, {})
+
+    def version(self, organization: str) -> str:
+        return hashlib.sha256(msgspec.json.encode(list(self.tools(organization).values()))).hexdigest()
 
     def endpoint(self, tool_name: str) -> Endpoint | None:
         upstream = self.upstreams.get(upstream_of(tool_name))

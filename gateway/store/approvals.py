@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
+from gateway import metrics
 from gateway.core.model import APPROVAL_LIFE, DENIAL_LIFE, ApprovalStatus, OutcomeState, Tool
 from gateway.core.permissions import DECIDE_APPROVALS, EVERYTHING, holds
 from gateway.core.reasons import Verdict
@@ -111,7 +112,7 @@ async def approve(
             token_hash = $5, note = $6
         WHERE id = $1
     """
-    await tx.execute(query, approval_id, approver_id, APPROVAL_LIFE, proof, token_hash, note)
+    await _answer(tx, query, approval_id, approver_id, APPROVAL_LIFE, proof, token_hash, note)
 
 
 async def approve_first(tx: Connection, approval_id: UUID, approver_id: UUID, proof: str) -> None:
@@ -125,7 +126,14 @@ async def deny(tx: Connection, approval_id: UUID, approver_id: UUID, note: str |
         SET status = 'denied', answered_by = $2, answered_at = now(), expires_at = now() + $3, note = $4
         WHERE id = $1
     """
-    await tx.execute(query, approval_id, approver_id, DENIAL_LIFE, note)
+    await _answer(tx, query, approval_id, approver_id, DENIAL_LIFE, note)
+
+
+async def _answer(tx: Connection, update: str, *arguments: object) -> None:
+    returning = "RETURNING status, digest, greatest(answered_at - created_at, interval '0')"
+    for status, digest, waited in await tx.fetch(f"{update} {returning}", *arguments):
+        if digest:  # nobody waited for one that is issued ahead
+            metrics.approval_answer_seconds.labels(status).observe(waited.total_seconds())
 
 
 async def ask_ahead(tx: Connection, agent_id: UUID, tool: Tool, resource: str) -> UUID:

@@ -1,6 +1,7 @@
 """Connections as the weak role, each under a deadline and within one organization."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from uuid import UUID
 
 import asyncpg
+
+from gateway import metrics
 
 if TYPE_CHECKING:
     Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
@@ -52,19 +55,23 @@ class Login:
 
 
 class Database:
-    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", share: int) -> None:
+    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", share: int, name: str) -> None:
         self._pool = pool
+        self._waits = metrics.database_wait_seconds.labels(name)
+        self._busy = metrics.database_busy_seconds.labels(name)
         self._shares: defaultdict[UUID | None, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(share))
 
     @asynccontextmanager
     async def connection(self, organization: UUID | None = None) -> AsyncIterator[Connection]:
         """In autocommit, counted against the organization's share of the pool. Raises Unavailable."""
         share = self._shares[organization]
+        asked_at, given_at = time.monotonic(), None
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
                 await share.acquire()
             try:
                 connection = await self._pool.acquire(timeout=DEADLINE_SECONDS)
+                given_at = time.monotonic()
                 # Against a frozen server a cancelled query waits for ever; only closing the socket ends it.
                 timer = asyncio.get_running_loop().call_later(DEADLINE_SECONDS, _terminate, connection)
                 try:
@@ -76,6 +83,10 @@ class Database:
                 share.release()
         except OUTAGES as error:
             raise Unavailable(type(error).__name__) from error
+        finally:
+            now = time.monotonic()
+            self._waits.observe((given_at or now) - asked_at)
+            self._busy.inc(now - (given_at or now))
 
     @asynccontextmanager
     async def transaction(self, organization: UUID) -> AsyncIterator[Connection]:
@@ -92,12 +103,13 @@ class Database:
 
 
 @asynccontextmanager
-async def open_database(login: Login, *, size: int, share: int) -> AsyncIterator[Database]:
+async def open_database(login: Login, *, size: int, share: int, name: str = "people") -> AsyncIterator[Database]:
+    """`name` is the pool's in the metrics."""
     pool = await asyncpg.create_pool(
         **login.arguments, min_size=0, max_size=size, timeout=DEADLINE_SECONDS, reset=_leave_as_is
     )
     try:
-        yield Database(pool, share)
+        yield Database(pool, share, name)
     finally:
         pool.terminate()
 

@@ -1,11 +1,21 @@
 """Upkeep that no call waits for."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 
-from gateway.store import organizations
-from gateway.store.database import Database
+from gateway.store import organizations, rows
+from gateway.store.database import Connection, Database
 
 STORED_REQUEST_LIFE = timedelta(days=30)
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """What waits for a human, in all organizations."""
+
+    approvals_pending: int
+    oldest_approval_seconds: float
+    agents_quarantined: int
 
 
 async def extend_trail(database: Database) -> None:
@@ -25,8 +35,16 @@ async def purge(database: Database) -> None:
             await tx.execute("DELETE FROM stored_requests WHERE stored_at < now() - $1::interval", STORED_REQUEST_LIFE)
 
 
-async def gauges(database: Database) -> tuple[int, int]:
-    """Approvals pending, and agents in quarantine."""
+async def backlog(database: Database) -> Backlog:
     async with database.connection() as connection:
-        ((pending, quarantined),) = await connection.fetch("SELECT * FROM gauges()")
-    return pending, quarantined
+        return await rows.one(connection, Backlog, "SELECT * FROM gauges()")
+
+
+async def oldest_unsent_seconds(tx: Connection, fingerprints: list[str]) -> float:
+    """Among the notifications for these destinations, and those that are yet to be addressed."""
+    query = """
+        SELECT greatest(extract(epoch FROM now() - min(created_at)), 0)::float8
+        FROM outbox WHERE due_at IS NOT NULL AND destination = ANY ($1)
+    """
+    seconds: float = await tx.fetchval(query, ["", *fingerprints])
+    return seconds

@@ -107,6 +107,7 @@ TABLE = {
     "GET /agents/{agent}/mcp-clients": Row(KEEPERS),
     "GET /decisions": Row(PEOPLE),
     "GET /decisions/{id}": Row(OWN_OR_ADMIN),
+    "GET /decisions/{id}/explanation": Row(OWN_OR_ADMIN),
     "GET /events": Row(MANAGERS),
 }
 

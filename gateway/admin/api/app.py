@@ -10,7 +10,8 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from gateway import logs
-from gateway.admin.api import agents, approvals, credentials, mcp, openapi, passkeys, people, trail
+from gateway.admin import failures
+from gateway.admin.api import agents, approvals, credentials, explanations, mcp, openapi, passkeys, people, trail
 from gateway.admin.api.endpoint import Endpoint
 from gateway.admin.context import CONTEXT, STATUS_OF, UNAVAILABLE
 from gateway.control.errors import Declined, Invalid, NotFound, Unauthenticated
@@ -18,7 +19,16 @@ from gateway.core.text import storable
 from gateway.store.database import Unavailable
 
 PREFIX = "/api/v1"
-ENDPOINTS = [*people.api, *passkeys.api, *agents.api, *credentials.api, *approvals.api, *mcp.api, *trail.api]
+ENDPOINTS = [
+    *people.api,
+    *passkeys.api,
+    *agents.api,
+    *credentials.api,
+    *approvals.api,
+    *mcp.api,
+    *trail.api,
+    *explanations.api,
+]
 
 _MOST_PROBLEMS_SHOWN = 10
 
@@ -87,6 +97,7 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
     try:
         return await handler(request)
     except Declined as declined:
+        failures.count(declined.reason)
         logs.info("admin_refusal", reason=declined.reason, source=request.config_dict[CONTEXT].source(request))
         response = _json({"error": declined.error, "reason": declined.reason}, STATUS_OF[type(declined)])
         if isinstance(declined, Unauthenticated):
