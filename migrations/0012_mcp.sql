@@ -8,6 +8,8 @@ CREATE TABLE rounds (
     credential_id   uuid NOT NULL,
     digest          text NOT NULL,
     decision_id     uuid NOT NULL,
+    number          integer NOT NULL,
+    asked           text[] NOT NULL,
     -- The upstream's own requestState, which the agent never sees; or where the open call waits.
     state           bytea,
     address         text,

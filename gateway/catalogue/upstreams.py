@@ -17,6 +17,7 @@ from gateway.core.http.request import REFUSED, Endpoint, HttpApi
 from gateway.core.http.routes import Router
 from gateway.core.mcp.calls import McpApi
 from gateway.core.mcp.routes import McpRouter
+from gateway.core.mcp.wire import CALL_TOOL
 from gateway.core.reasons import Refusal
 
 _KINDS = ("url", "mcp", "command")
@@ -116,7 +117,10 @@ class UpstreamReader:
     def _endpoints(self, add_routes: Callable[[str, ToolSection, Endpoint], None]) -> dict[str, Endpoint]:
         entries = self._section.tools.items()
         ambient_routes = tuple(
-            route for name, entry in entries if entry.ambient for route in tools.routes_of(name, entry)
+            route
+            for name, entry in entries
+            if entry.ambient
+            for route in dict.fromkeys((*tools.routes_of(name, entry), f"{CALL_TOOL} {name}"))
         )
         endpoints = {}
         for short_name, entry in entries:

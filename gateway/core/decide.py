@@ -5,6 +5,7 @@ from itertools import filterfalse
 
 from gateway.core.http.routes import any_route_matches
 from gateway.core.mcp.routes import any_mcp_route_matches, is_mcp
+from gateway.core.mcp.wire import READ_RESOURCE
 from gateway.core.model import (
     MAX_OPEN_APPROVALS,
     OWN_SURFACES,
@@ -93,6 +94,8 @@ def _declared(call: Call, facts: Facts) -> Finding | None:
         return _deny(Reason.TOOL_WITHDRAWN)
     if facts.redirected:
         return _deny(Reason.ROUTE_REFUSED, "The upstream redirected you to a route that you may not call.")
+    if call.method == READ_RESOURCE:  # clients follow the links in a result unasked, as they do a redirect
+        return _deny(Reason.ROUTE_REFUSED)
     return Finding(Verdict.QUARANTINE, Reason.TOOL_UNDECLARED)
 
 

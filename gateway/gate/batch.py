@@ -57,7 +57,7 @@ class Batch:
             self.premises.append(_premise(caller, reading, decision))
             record = DecisionRecord(call, facts, decision)
             self.entries.append(decision_entry(reading.decision_id, caller.agent_id, record))
-        return Ruling(reading.decision_id, caller, call, facts, decision)
+        return Ruling(reading.decision_id, caller, call, facts, decision, reading.stamp)
 
     def _up_to_date(self, facts: Facts, call: Call) -> Facts:
         if facts.declarations and facts.declarations[0].routes:  # a declared tool's own comes with none

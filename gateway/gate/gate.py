@@ -45,7 +45,7 @@ class Gate:
         self.mail = Mail(database)
         self.rounds = Rounds(database)
         self.definitions = Definitions(database, self._mcp)
-        self.mcp = McpForwarder(escort, self._mcp, self.definitions, self.mail)
+        self.mcp = McpForwarder(escort, self._mcp, self.definitions, self.mail, self.rounds)
         self._lanes: dict[UUID, Lane] = {}
         self._asking = WeakValueDictionary[UUID, asyncio.Lock]()
 

@@ -53,3 +53,4 @@ class Ruling(Struct, frozen=True):
     call: Call
     facts: Facts
     decision: Decision
+    stamp: str  # differs once any row that the caller's authority rests on has changed

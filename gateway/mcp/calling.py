@@ -10,7 +10,7 @@ from gateway.core.reasons import Reason, Refusal, Verdict
 from gateway.gate.escort import CutShort
 from gateway.gate.forward import Answer, Outbound
 from gateway.gate.mcp.forward import McpOutbound
-from gateway.gate.mcp.rounds import ROUND_LIFE
+from gateway.gate.mcp.rounds import MOST_ROUNDS, ROUND_LIFE
 from gateway.gate.ticket import Ruling
 from gateway.mcp import refusals
 from gateway.mcp.conversation import Conversation, input_required
@@ -19,9 +19,7 @@ from gateway.mcp.reply import Reply
 from gateway.mcp.visit import Visit
 from gateway.proxy.refusals import awaited_approval
 from gateway.store.database import Unavailable
-from gateway.store.rounds import Round
 
-MOST_ROUNDS = 10
 # Together they stay under the minute after which the TypeScript SDK gives up.
 SECONDS_TO_OPEN_LINK = 20
 SECONDS_TO_APPROVE = 35
@@ -32,7 +30,7 @@ _APPROVAL = "remit_approval"
 
 async def call(visit: Visit, reply: Reply, conversation: Conversation) -> Envelope:
     message = visit.message
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MOST_ROUNDS + 2):
         answer = await _round(visit, message, reply, conversation)
         if isinstance(answer, Message):
             message = answer
@@ -52,6 +50,7 @@ async def _round(visit: Visit, message: Message, reply: Reply, conversation: Con
     may_offer_link = "url" in conversation.elicits and not {"requestState", "inputResponses"} & message.params.keys()
     message, link_was_opened = _without_approval_round(message)
     reading = await read_call(visit, message, conversation)
+    reading.ticket.connected = conversation.is_wanted
     if link_was_opened:
         reading.ticket.hold = SECONDS_TO_APPROVE
     reply.is_last_on_connection |= _may_park(visit, reading)
@@ -83,9 +82,10 @@ async def _forward(visit: Visit, ruling: Ruling, reading: Reading, conversation:
     if outbound is None:
         raise PermissionError("only a call that was read whole is forwarded")
     if isinstance(outbound, Outbound):
+        outbound.connected = conversation.is_wanted
         return await gate.forward(ruling, outbound, _as_result)
-    if reading.continues and reading.continues.address:
-        return await gate.mcp.resume(ruling, outbound, reading.continues.address, conversation)
+    if outbound.continues and outbound.continues.address:
+        return await gate.mcp.resume(ruling, outbound, outbound.continues.address, conversation)
     answer = await gate.mcp.forward(ruling, outbound, conversation)
     if answer.result is not None and answer.needs_input:
         if any(asked.method != wire.ELICIT for asked in _input_requests(answer.result).values()):
@@ -93,7 +93,7 @@ async def _forward(visit: Visit, ruling: Ruling, reading: Reading, conversation:
                 Code.INTERNAL_ERROR, "Remit: the upstream asked for sampling or roots, which are refused."
             )
         state = bytes(answer.result["requestState"]) if "requestState" in answer.result else None
-        token = await gate.rounds.open(visit.caller, conversation.digest, Round(ruling.id, state))
+        token = await conversation.open_round(answer.result, ruling, state)
         answer.result["requestState"] = wire.raw(token)
         if state and _may_park(visit, reading) and (resumed := await conversation.park(answer.result, ruling)):
             answers = {key: value for key, value in resumed.items() if key == "inputResponses"}

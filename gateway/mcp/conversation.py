@@ -2,21 +2,24 @@
 
 import asyncio
 import hashlib
+import re
 import secrets
 from contextlib import suppress
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from gateway.core.mcp import wire
 from gateway.core.mcp.wire import Code, Envelope, Members
+from gateway.core.reasons import Verdict
 from gateway.gate.mcp.mail import CANCEL
 from gateway.gate.mcp.rounds import ROUND_LIFE
-from gateway.gate.ticket import Ruling
+from gateway.gate.ticket import Ruling, Ticket
 from gateway.mcp.reply import Reply
 from gateway.mcp.visit import Visit
-from gateway.store.rounds import Round
 
 _INPUT = "input"  # the key of the one request that a legacy upstream makes at a time
+_QUESTION_ID = re.compile(r"([\w.]+ [0-9a-f]{24}) [0-9a-f]{16}", re.ASCII)
 _NO_ANSWER = wire.result(action="cancel")
 
 
@@ -28,8 +31,9 @@ def address_of_level(session: str) -> str:
     return f"{session} level"
 
 
-def address_in(question_id: str) -> str:
-    return question_id.rpartition(" ")[0]
+def address_in(question_id: object) -> str | None:
+    found = _QUESTION_ID.fullmatch(question_id) if isinstance(question_id, str) else None
+    return found[1] if found else None
 
 
 class Conversation:
@@ -40,6 +44,7 @@ class Conversation:
         self.box = visit.gate.mail.box(visit.caller, self._address)
         self.elicits = visit.client.elicits if visit.client.is_modern or reply.can_stream else ()
         self.digest = ""  # of the call, less any answers
+        self.rounds_so_far = 0
         self._log_level: str | None = None
         # A modern client cannot be asked within a call. Its reply is ended, and its next request takes over.
         self._is_parked = False
@@ -59,6 +64,9 @@ class Conversation:
 
     def cancelled(self) -> bool:
         return self.box.cancelled or (self._visit.client.is_modern and not self.connected())
+
+    def is_wanted(self) -> bool:
+        return not self.box.cancelled and self.connected()
 
     async def tell(self, notification: Envelope) -> bool:
         if self._is_parked:
@@ -83,7 +91,11 @@ class Conversation:
             return wire.error(Code.INVALID_REQUEST, "The client cannot ask its user in this way.")
         if self._visit.client.is_modern:
             return await self._ask_in_a_round(elicitation, ruling)
-        return await self.ask_within(elicitation, ROUND_LIFE.total_seconds())
+        answer = await self.ask_within(elicitation, ROUND_LIFE.total_seconds())
+        # It is more of the agent's words for the upstream, so the call must still be allowed.
+        gate, call = self._visit.gate, replace(ruling.call, continues=ruling.id)
+        again = await gate.judge(Ticket(ruling.caller, call, self.is_wanted))
+        return await gate.mcp.hand_over(again, answer) if again.decision.verdict is Verdict.ALLOW else _NO_ANSWER
 
     async def ask_within(self, elicitation: Members, seconds: float) -> Envelope:
         """Of a legacy client. The answer comes in a request of its own, whose id leads back to this call."""
@@ -106,12 +118,19 @@ class Conversation:
             return self._reply.sent
         return await self._reply.finish(answer)
 
+    async def open_round(
+        self, asking: Members, ruling: Ruling, state: bytes | None = None, address: str | None = None
+    ) -> str:
+        asked = wire.member(asking, "inputRequests", Members) or ()
+        return await self._visit.gate.rounds.open(ruling, self.digest, self.rounds_so_far + 1, asked, state, address)
+
     async def park(self, asking: Members, ruling: Ruling) -> Members | None:
         """Ends a modern client's reply with a result that asks for input. The params of its next request, if any."""
-        visit = self._visit
-        token = await visit.gate.rounds.open(visit.caller, self.digest, Round(ruling.id, address=self._address))
+        token = await self.open_round(asking, ruling, address=self._address)
+        self.rounds_so_far += 1
         answer = Envelope("2.0", result=asking | wire.written(requestState=token))
-        with self.box.expecting() as letters, suppress(TimeoutError):
+        parked = self._visit.gate.mail.parked(self._visit.caller, self.box)
+        with parked, self.box.expecting() as letters, suppress(TimeoutError):
             if self._is_parked:
                 await self._post(answer)
             else:

@@ -89,9 +89,9 @@ async def _notified(visit: Visit, ruling: Ruling) -> Envelope:
 
 
 async def _pass_on_answer(visit: Visit, ruling: Ruling) -> Envelope:
-    question_id, session = visit.message.id, visit.client.session
-    if session and isinstance(question_id, str) and question_id.startswith(session) and question_id.isprintable():
-        await visit.gate.mail.post(visit.caller, address_in(question_id), visit.message.whole)
+    address, session = address_in(visit.message.id), visit.client.session
+    if address and address.startswith(f"{session} "):
+        await visit.gate.mail.post(visit.caller, address, visit.message.whole)
     return wire.result()
 
 

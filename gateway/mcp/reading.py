@@ -21,7 +21,6 @@ from gateway.gate.ticket import Ticket
 from gateway.mcp.conversation import Conversation
 from gateway.mcp.visit import Visit
 from gateway.proxy.reading import parsing, read_tool_call, tool_ticket
-from gateway.store.rounds import Round
 from gateway.store.stored_requests import StoredRequest
 
 _JSON = [("content-type", "application/json")]
@@ -31,7 +30,6 @@ _JSON = [("content-type", "application/json")]
 class Reading:
     ticket: Ticket
     outbound: Outbound | McpOutbound | None = None
-    continues: Round | None = None
     flaw: Refusal | None = None
 
 
@@ -93,7 +91,6 @@ def _find_resource(visit: Visit, found: _Found) -> None:
             if endpoint:
                 found.upstream, found.endpoint, found.parameters = upstream, endpoint, parameters
     if found.endpoint is None:
-        # Clients follow a result's links unasked, so this is no cause for quarantine.
         detail, data = "The catalogue has no such resource.", {"uri": uri}
         raise ProtocolError(wire.Code.INVALID_PARAMS, detail, status=200, data=data, reason=Reason.ROUTE_REFUSED)
 
@@ -110,9 +107,8 @@ def _unmapped(visit: Visit, found: _Found) -> Call:
 async def _read_http_tool(visit: Visit, message: Message, upstream: HttpUpstream, endpoint: Endpoint) -> Reading:
     """Its request is built, and then read as if the agent had sent it."""
     arguments = calls.arguments_of(message)
-    as_written = wire.read_members(message.as_written["arguments"]) if arguments else {}
     layout = upstream.layouts[endpoint.tool.name if endpoint.tool else ""]
-    built = await parsing(visit.size, partial(layout.request, arguments, as_written))
+    built = await parsing(visit.size, partial(layout.request, arguments, message.as_written.get("arguments")))
     head = read_head(upstream.api, built.method, built.target, built.headers, len(built.body or b""))
     if head.endpoint is not endpoint:
         raise ambiguous("With these arguments the request would be another tool's, or no tool's.")
@@ -145,7 +141,10 @@ async def _read_mcp_call(
 
     continues = None
     if "requestState" in message.params:
-        continues = await gate.rounds.take(visit.caller, conversation.digest, message.text("requestState"))
+        answers = message.params.get("inputResponses")
+        answered = answers if isinstance(answers, dict) else ()
+        continues = await gate.rounds.find(visit.caller, conversation.digest, message.text("requestState"), answered)
+        conversation.rounds_so_far = continues.number
         ticket.call = replace(ticket.call, continues=continues.decision_id)
         if continues.state is not None:
             params["requestState"] = Raw(continues.state)
@@ -163,5 +162,6 @@ async def _read_mcp_call(
         conversation.elicits,
         "progressToken" in message.meta,
         conversation.level_to_ask_for,
+        continues,
     )
-    return Reading(ticket, outbound, continues)
+    return Reading(ticket, outbound)

@@ -56,7 +56,7 @@ async def _respond(visit: Visit, reply: Reply) -> web.StreamResponse:
     try:
         await visit.read()
     except Refusal as flaw:
-        return await reply.finish(refusals.of_ruling(await visit.judge_caller(flaw), site, None, flaw))
+        return await reply.finish(await _told(visit, _refuse(visit, reply, flaw)))
 
     message = visit.message
     if message.is_request:
@@ -69,6 +69,12 @@ async def _respond(visit: Visit, reply: Reply) -> web.StreamResponse:
             return await conversation.finish(await _told(visit, calling.call(visit, reply, conversation)))
     answer = await _told(visit, _answer_itself(visit, reply))
     return await reply.finish(answer) if message.is_request or answer.error else web.Response(status=202)
+
+
+async def _refuse(visit: Visit, reply: Reply, flaw: Refusal) -> Envelope:
+    ruling = await visit.judge_caller(flaw)
+    reply.headers["Remit-Decision"] = ruling.id
+    return refusals.of_ruling(ruling, visit.incoming.site, None, flaw)
 
 
 async def _answer_itself(visit: Visit, reply: Reply) -> Envelope:

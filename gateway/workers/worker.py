@@ -1,10 +1,12 @@
 """A worker: it answers on the sockets that it inherits until SIGTERM, or until its supervisor is gone."""
 
 import asyncio
+import os
 import signal
 import socket
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import uvloop
 
@@ -16,12 +18,21 @@ from gateway.workers.channel import CLOSED, Briefing, Channel, open_channel
 
 def run(descriptor: int) -> None:
     logs.to_standard_error()
+    _keep_descriptors_from_children()
     try:
         with suppress(*CLOSED):
             uvloop.run(_work(socket.socket(fileno=descriptor)))
     except Exception:
         logs.exception("worker_failed")
         sys.exit(1)
+
+
+def _keep_descriptors_from_children() -> None:
+    """An MCP server that inherited a listener could accept connections, and the credentials in them."""
+    for descriptor in (int(entry.name) for entry in Path("/dev/fd").iterdir()):
+        if descriptor > sys.stderr.fileno():
+            with suppress(OSError):  # the listing's own is closed by now
+                os.set_inheritable(descriptor, False)
 
 
 async def _work(end: socket.socket) -> None:

@@ -67,7 +67,7 @@ def declared(call, facts):
         call.tool and call.tool.ambient and lately
     ):
         yield "deny", "tool_withdrawn"
-    elif facts.redirected:
+    elif facts.redirected or call.method == "resources/read":
         yield "deny", "route_refused"
     else:
         yield "quarantine", "tool_undeclared"

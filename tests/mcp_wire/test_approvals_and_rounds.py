@@ -1,7 +1,10 @@
 """One approval lets one execution through, however many rounds of input its upstream asks for."""
 
+import asyncio
+
 import pytest
 
+from tests.support.clients import eventually
 from tests.support.interleaving import together
 from tests.support.mcp_wire import ERAS, LEGACY, META, MODERN, YES, input_required, text
 from tests.support.visitor import Visitor, page_of
@@ -127,3 +130,96 @@ async def test_each_round_is_judged_by_the_authority_of_its_moment(stage):
 
     assert (await client.go_on(asking, "files_delete", ORDER)).reason == "not_delegated"
     assert scene.ran == []
+
+
+async def test_a_refused_round_spends_nothing_and_only_what_was_asked_can_be_answered(stage):
+    scene, client, asking = await in_a_round(stage)
+    state, tool = asking.result["requestState"], f"{scene.agent.path}/tools/files_delete"
+
+    for answers in ({}, {"q": YES, "unasked": YES}):
+        assert (await client.call("files_delete", ORDER, requestState=state, inputResponses=answers)).reason == INVALID
+    (await scene.admin.patch(tool, {"disabled": True})).ok()
+    assert (await client.go_on(asking, "files_delete", ORDER)).reason == "tool_disabled"
+    (await scene.admin.present("PATCH", tool, {"disabled": False})).ok()
+
+    like_a_param = {"q": {"action": "accept", "content": {"Name": "differs from params.name only in case"}}}
+    assert (await client.call("files_delete", ORDER, requestState=state, inputResponses=like_a_param)).text == "done"
+
+
+async def test_an_upstream_that_never_stops_asking_gets_ten_rounds(stage):
+    scene, client, asking = await in_a_round(stage)
+
+    async def ask_again(call):
+        return input_required(UPSTREAMS_STATE)
+
+    scene.server.respond = ask_again
+    for _ in range(10):
+        asking = await client.go_on(asking, "files_delete", ORDER)
+
+    assert (await client.go_on(asking, "files_delete", ORDER)).reason == INVALID
+    assert len(scene.server.calls) == 11
+
+
+async def test_a_stop_while_the_upstream_is_at_work_leaves_no_round_behind(stage):
+    scene = await stage(MODERN)
+
+    async def respond(call):
+        (await scene.admin.post(f"{scene.agent.path}/quarantine", {"note": "Looks odd."})).ok()
+        (await scene.admin.present("POST", f"{scene.agent.path}/quarantine/lift")).ok()
+        return input_required(UPSTREAMS_STATE)
+
+    scene.server.respond, client = respond, await scene.client()
+    await scene.admin.approve(await client.call("files_delete", ORDER))
+    asking = await client.call("files_delete", ORDER)
+
+    assert (await client.go_on(asking, "files_delete", ORDER)).reason == INVALID
+
+
+async def test_a_call_that_is_cancelled_while_held_for_a_human_spends_nothing(stage):
+    scene = await stage()
+    client = await scene.client(LEGACY)
+    asked = await client.call("files_delete", ORDER)
+    held = asyncio.create_task(client.call("files_delete", ORDER, {"Remit-Wait": "30"}))
+
+    async def is_held():
+        return (await scene.newest_decision())["id"] != asked.decision_id
+
+    await eventually(is_held)
+    await client.cancel()
+    await scene.admin.approve(asked)
+
+    assert (await held).reason == ASKS
+    assert scene.server.calls == []
+
+
+async def test_a_legacy_users_answer_goes_on_only_while_the_call_is_allowed(stage):
+    scene, heard = await stage(LEGACY), []
+
+    async def respond(call):
+        heard.append((await call.ask())["result"])
+        return text("done")
+
+    scene.server.respond, client = respond, await scene.client(LEGACY)
+    async with client.calling("files_write") as stream:
+        question = await stream.next()
+        (await scene.admin.put(f"{scene.agent.path}/delegation", {"delegation": []})).ok()
+        await client.answer(question)
+        await stream.rest()
+
+    assert heard == [{"action": "cancel"}]
+
+
+async def test_an_agent_cannot_leave_more_than_twenty_calls_waiting_for_input(stage):
+    scene = await stage(LEGACY)
+
+    async def respond(call):
+        await call.ask()
+        return text("done")
+
+    scene.server.respond, client = respond, await scene.client()
+    askings = [await client.call("files_read", {"n": n}) for n in range(21)]
+
+    (cancelled,) = await scene.server.awaited("notifications/cancelled")
+    assert cancelled.params["requestId"] == scene.server.calls[0].id
+    for n, asking in list(enumerate(askings))[1:]:
+        assert (await client.go_on(asking, "files_read", {"n": n})).text == "done"

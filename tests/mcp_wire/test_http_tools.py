@@ -7,7 +7,8 @@ import pytest
 from aiohttp import web
 from msgspec import Raw
 
-from tests.support.mcp_wire import LEGACY, RawClient
+from tests.support.mcp_wire import LEGACY, MODERN, RawClient
+from tests.support.stack import CRM
 
 CATALOGUE = """
 upstreams:
@@ -76,6 +77,7 @@ async def test_arguments_cannot_choose_another_tool_leave_the_path_or_add_a_head
         ("update", {"id": 7, "sudo": "root"}, "param_refused"),
         ("update", {"name": "no id"}, MALFORMED),
         ("anything", {}, MALFORMED),
+        *(("get", {name: "x" * 9000}, "too_large") for name in ("id", "q", "X-Region")),
     ]
     for name, arguments, reason in cases:
         answer = await client.call(name, arguments)
@@ -161,3 +163,14 @@ async def test_a_reply_that_is_cut_short_is_not_passed_off_as_whole(client, upst
 
     assert (await client.call("get")).reason == "upstream_failed"
     assert (await client.call("update", {"id": 7})).reason == "outcome_unknown"
+
+
+async def test_an_ambient_tool_that_has_left_the_file_is_only_denied(start_remit):
+    probe = "      probe: {route: GET /probe, ambient: true}\n"
+    remit = await start_remit(CRM + probe)
+    client = await RawClient.connected(await remit.admin.agent(), MODERN)
+    assert (await client.call("crm_probe")).reason is None
+
+    await remit.reload(CRM)
+
+    assert (await client.call("crm_probe")).reason == "tool_withdrawn"

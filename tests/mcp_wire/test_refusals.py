@@ -148,7 +148,7 @@ async def test_a_uri_that_an_upstream_could_take_for_another_is_refused(stage):
     assert scene.agent.token not in str(await scene.remit.sql("SELECT trail::text FROM trail"))
 
     assert (await client.request("resources/read", {"uri": "file:///docs/a b/c.txt?v=1"})).reason is None
-    assert (await client.request("resources/read", {"uri": "file:///docs/%70ayroll.txt"})).reason == "tool_undeclared"
+    assert (await client.request("resources/read", {"uri": "file:///docs/%70ayroll.txt"})).reason == "route_refused"
     assert [call.params["uri"] for call in scene.server.calls] == ["file:///docs/a b/c.txt?v=1"]
 
 

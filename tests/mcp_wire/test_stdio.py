@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.clients import eventually
-from tests.support.mcp_scene import FILES, Scene, placed
-from tests.support.mcp_wire import ERAS, LEGACY, MODERN
+from tests.support.mcp_scene import DECLARED, DELEGATION, FILES, Scene, placed
+from tests.support.mcp_wire import ERAS, LEGACY, MODERN, RawClient
+from tests.support.processes import Host
 from tests.support.stack import Stack
 
 SCRIPT = Path(__file__).parents[1] / "support/mcp_stdio.py"
@@ -88,18 +89,19 @@ async def test_each_agent_has_a_process_of_its_own_with_a_clean_environment(stag
 async def test_a_shared_process_serves_all_and_a_log_that_could_be_anothers_goes_to_nobody(stage, tmp_path):
     scene = await stage("shared: true", era=LEGACY)
     one, other = [await scene.client(LEGACY, agent) for agent in (scene.agent, await scene.new_agent())]
+    assert (await one.call("files_read", {"log": "alone"})).messages[0]["params"]["data"] == "alone"
     mine = asyncio.create_task(one.call("files_read", {"wait_for_file": "first", "log": "private"}))
-    await calls_in(tmp_path)
+    await calls_in(tmp_path, 2)
     theirs = asyncio.create_task(other.call("files_read", {"wait_for_file": "second"}))
-    calls = await calls_in(tmp_path, 2)
+    calls = await calls_in(tmp_path, 3)
 
     (tmp_path / "first").touch()
     await mine
     (tmp_path / "second").touch()
 
     assert b"private" not in (await theirs).body
-    assert calls[0]["pid"] == calls[1]["pid"]
-    assert (await one.call("files_read", {"log": "alone"})).messages[0]["params"]["data"] == "alone"
+    assert calls[0]["pid"] == calls[2]["pid"]
+    assert b"late" not in (await other.call("files_read", {"log": "late"})).body
 
 
 async def test_a_process_that_crashes_is_replaced_and_its_write_is_not_repeated(stage, tmp_path):
@@ -173,3 +175,14 @@ async def test_no_process_is_left_after_shutdown(tmp_path, database_url):
 
     assert not is_running(process["pid"])
     await ended(process["child"])
+
+
+async def test_a_workers_child_inherits_none_of_its_listeners(tmp_path, database_url):
+    async with Host.opened(tmp_path) as host:
+        host.write(catalogue(MODERN), database_url)
+        token = await host.found()
+        agent = await (await host.serve("--workers", "2")).person(token).agent(DECLARED, DELEGATION)
+
+        child = await pid_of(await RawClient.connected(agent, MODERN))
+
+        assert sorted(entry.name for entry in Path(f"/proc/{child}/fd").iterdir()) == ["0", "1", "2"]

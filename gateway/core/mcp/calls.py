@@ -7,10 +7,10 @@ from typing import Any
 from gateway.core import tokens
 from gateway.core.http.fields import FieldPolicy, Fields
 from gateway.core.http.headers import Headers
-from gateway.core.http.json_body import in_key_order
+from gateway.core.http.json_body import in_key_order, read_json
 from gateway.core.http.request import Description, Endpoint, described
 from gateway.core.mcp import wire
-from gateway.core.mcp.messages import Message, ProtocolError, require_plain_spelling
+from gateway.core.mcp.messages import Message, ProtocolError
 from gateway.core.mcp.routes import McpRouter
 from gateway.core.mcp.wire import Code, Envelope, Members
 from gateway.core.reasons import ambiguous
@@ -65,7 +65,6 @@ def arguments_of(message: Message) -> dict[str, Any]:
         return {}
     if not isinstance(arguments, dict):
         raise ProtocolError(Code.INVALID_PARAMS, "params.arguments must be an object.", status=200)
-    require_plain_spelling(arguments, "the arguments")
     return arguments
 
 
@@ -75,7 +74,9 @@ def _digest(message: Message, tool: str) -> str:
     covered = {key: value for key, value in params.items() if key not in _NOT_PASSED}
     if not message.params.get("arguments"):
         covered.pop("arguments", None)
-    return hashlib.sha256(in_key_order((tool, message.method, covered))).hexdigest()
+    # Whatever makes the whole message's spelling matter may lie outside this part of it.
+    fingerprint = in_key_order(covered) if message.values_say_all else read_json(wire.encode(covered))[1]
+    return hashlib.sha256(wire.encode((tool, message.method)) + fingerprint).hexdigest()
 
 
 def describe(
@@ -98,7 +99,7 @@ def beside_arguments(message: Message) -> Headers:
     """The other params that are passed on. A human sees them where a request's headers would be."""
     shown_elsewhere = ("arguments", "uri") if message.method == wire.READ_RESOURCE else ("arguments",)
     others = (key for key in message.as_written if key not in (*_NOT_PASSED, *shown_elsewhere))
-    return [(storable(key), bytes(message.as_written[key]).decode()) for key in others]
+    return [(storable(f"params.{key}"), bytes(message.as_written[key]).decode()) for key in others]
 
 
 def passed_params(message: Message, wanted: Wanted, own_name: str | None) -> Members:

@@ -12,11 +12,12 @@ from gateway.core.http.fields import MAX_DECODED
 from gateway.core.http.headers import Headers
 from gateway.core.http.routes import ANY_METHOD, PLACEHOLDER, SAFE_METHODS, Route
 from gateway.core.mcp import wire
-from gateway.core.mcp.wire import Envelope, Members
+from gateway.core.mcp.wire import Envelope
 from gateway.core.reasons import Reason, Refusal
 
 MAX_REPLY = 16 * 2**20
 
+_MAX_LINE = 8190  # as on the agents' listener
 _NO_BODY = (*SAFE_METHODS, "DELETE")
 _BYTES = "application/octet-stream"
 _FORM = "application/x-www-form-urlencoded"
@@ -60,9 +61,9 @@ class Layout:
             "additionalProperties": True,
         }
 
-    def request(self, arguments: dict[str, Any], as_written: Members) -> HttpRequest:
+    def request(self, arguments: dict[str, Any], written: Raw | None) -> HttpRequest:
         """Raises Refusal. The result is judged like any other request, so nothing here has to be trusted."""
-        route = self._route_for(arguments)
+        route, as_written = self._route_for(arguments), wire.read_members(written) if written and arguments else {}
         path = PLACEHOLDER.sub(lambda found: _in_path(found[1], arguments[found[1]], bool(found[2])), route.path)
         rest = {name: value for name, value in arguments.items() if name not in route.names}
         in_headers = {name: rest.pop(name, None) for name in sorted(self.in_headers)}
@@ -87,6 +88,8 @@ class Layout:
             headers.append(("content-type", "application/json"))
         headers += [("accept-encoding", "identity"), ("user-agent", "remit")]
         target = quote(path, safe="/%~:@,+=!$&'()*;") + (f"?{query}" if query else "")
+        if max(len(target), *(len(value) for _, value in headers)) > _MAX_LINE:
+            raise _too_long()
         return HttpRequest(route.method, target, headers, body)
 
     def _route_for(self, arguments: dict[str, Any]) -> Route:
@@ -103,6 +106,8 @@ class Layout:
 
 def _in_path(name: str, value: Any, takes_rest: bool) -> str:
     text = _scalar(name, value)
+    if len(text) > _MAX_LINE:
+        raise _too_long()
     if not (text or takes_rest):
         raise _malformed(f"The argument {name} is empty.")
     return quote(text, safe="/" if takes_rest else "")
@@ -145,6 +150,10 @@ def _with_all_inside(name: str, value: Any, item_name: Callable[[str, int], str]
     elif isinstance(value, list):
         for position, item in enumerate(value):
             yield from _with_all_inside(item_name(name, position), item, item_name)
+
+
+def _too_long() -> Refusal:
+    return Refusal(Reason.TOO_LARGE, f"A path with its query, or a header, may be {_MAX_LINE:,} bytes at most.")
 
 
 def _malformed(detail: str) -> Refusal:

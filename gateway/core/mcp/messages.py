@@ -14,6 +14,7 @@ from gateway.core.reasons import Reason, Refusal
 from gateway.core.text import fold
 
 MAX_ID_LENGTH = 200
+MAX_MEMBERS = 100  # of params, and of _meta
 
 _ENVELOPE = frozenset(("jsonrpc", "id", "method", "params", "result", "error"))
 _PARAMS = frozenset(("name", "arguments", "uri", "ref", "_meta", "inputResponses", "requestState", "task"))
@@ -74,14 +75,18 @@ def read_message(data: bytes) -> Message:
     if not isinstance(value, dict):
         raise _invalid("Send one JSON-RPC message in each request. Batches are refused.")
     if not value.keys() <= _ENVELOPE:
-        require_plain_spelling(value, "the message", _ENVELOPE)
+        _require_plain_spelling(value, "the message", _ENVELOPE)
     message = Message(value.get("id"), value.get("method"), value.get("params", {}))
     _require_shape(value, message)
     if not message.params.keys() <= _PARAMS:
-        require_plain_spelling(message.params, "params", _PARAMS)
+        _require_plain_spelling(message.params, "params", _PARAMS)
     message.meta = message.params.get("_meta", {})
     if not isinstance(message.meta, dict):
         raise ProtocolError(Code.INVALID_PARAMS, "params._meta must be an object.")
+    if max(len(message.params), len(message.meta)) > MAX_MEMBERS:
+        raise ProtocolError(Code.INVALID_PARAMS, f"params and params._meta may each have {MAX_MEMBERS} members.")
+    if isinstance(arguments := message.params.get("arguments"), dict):
+        _require_plain_spelling(arguments, "the arguments")
     try:
         message.as_written = wire.read_members(wire.read_members(data).get("params", Raw(b"{}")))
     except ValueError:
@@ -102,7 +107,7 @@ def _require_shape(value: dict[str, Any], message: Message) -> None:
         raise _invalid("params must be an object.")
 
 
-def require_plain_spelling(keys: Iterable[str], where: str, known: frozenset[str] = frozenset()) -> None:
+def _require_plain_spelling(keys: Iterable[str], where: str, known: frozenset[str] = frozenset()) -> None:
     """Go's parser, among others, ignores letter case, and would take such a key for another."""
     names = known.union(keys)
     if len({fold(name) for name in names}) < len(names):

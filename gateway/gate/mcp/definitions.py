@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Hashable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from gateway import logs
@@ -144,6 +144,7 @@ def _canonical(item: Members) -> str | None:
         return None
 
 
+@lru_cache(maxsize=1024)
 def _value(text: str) -> dict[str, Any]:
     value: dict[str, Any] = read_json(text.encode())[0]
     return value

@@ -11,12 +11,16 @@ from gateway import metrics
 from gateway.catalogue.model import McpUpstream, Server
 from gateway.core.mcp import calls, mirrors, wire
 from gateway.core.mcp.wire import Envelope, Members
+from gateway.core.model import Effect
+from gateway.core.reasons import Reason
 from gateway.gate.escort import Escort, allowed_tool, identity_headers
 from gateway.gate.mcp.definitions import Definitions
 from gateway.gate.mcp.mail import CANCEL, Mail
+from gateway.gate.mcp.rounds import Rounds
 from gateway.gate.ticket import Ruling
 from gateway.gate.watch import HUNG_UP, TIMED_OUT, Exchange
 from gateway.store.database import Unavailable
+from gateway.store.rounds import Round
 from gateway.upstream.http import Broken
 from gateway.upstream.mcp.client import McpClient
 from gateway.upstream.mcp.session import REMIT
@@ -28,7 +32,8 @@ __all__ = ["REMIT", "Conversation", "McpForwarder", "McpOutbound"]
 class Conversation(Protocol):
     """The agent's end of a call."""
 
-    def connected(self) -> bool: ...
+    def is_wanted(self) -> bool:
+        """Its caller is there, and has not cancelled."""
 
     def cancelled(self) -> bool: ...
 
@@ -49,11 +54,13 @@ class McpOutbound:
     elicits: tuple[str, ...]
     wants_progress: bool
     log_level: str | None
+    continues: Round | None
 
 
 class McpForwarder:
-    def __init__(self, escort: Escort, client: McpClient, definitions: Definitions, mail: Mail) -> None:
-        self._escort, self._client, self._definitions, self._mail = escort, client, definitions, mail
+    def __init__(self, escort: Escort, client: McpClient, definitions: Definitions, mail: Mail, rounds: Rounds) -> None:
+        self._escort, self._client, self._definitions = escort, client, definitions
+        self._mail, self._rounds = mail, rounds
 
     async def forward(self, ruling: Ruling, outbound: McpOutbound, conversation: Conversation) -> Envelope:
         """The upstream's answer. Raises Refusal or CutShort if there is none."""
@@ -62,7 +69,10 @@ class McpForwarder:
         owner = facts.agent.id, facts.delegator and facts.delegator.id
 
         async def send(exchange: Exchange) -> Envelope:
+            await self._take_round(ruling, outbound, exchange)
             exchange.cancelled, start = conversation.cancelled, exchange.active_at
+            if allowed_tool(ruling).effect is not Effect.READ:
+                exchange.connected = lambda: True  # only its answer says what a write did, whoever still listens
             request = Request(
                 outbound.method,
                 outbound.params,
@@ -93,12 +103,13 @@ class McpForwarder:
             calls.drop_remits_meta(answer)
             return _noted(answer, exchange)
 
-        return await self._escort.run(ruling, upstream.timeout, conversation.connected, send)
+        return await self._escort.run(ruling, upstream.timeout, conversation.is_wanted, send)
 
     async def resume(self, ruling: Ruling, outbound: McpOutbound, address: str, conversation: Conversation) -> Envelope:
         """Brings the user's input to a call that a legacy upstream holds open, perhaps through another worker."""
 
         async def send(exchange: Exchange) -> Envelope:
+            await self._take_round(ruling, outbound, exchange)
             exchange.cancelled, reply_to = conversation.cancelled, secrets.token_hex(16)
             letter = wire.encode(wire.request("resume", outbound.params, reply_to))
             with self._mail.box(ruling.caller, reply_to) as box, box.expecting() as letters:
@@ -115,7 +126,25 @@ class McpForwarder:
                     raise
             return _noted(message, exchange)
 
-        return await self._escort.run(ruling, outbound.upstream.timeout, conversation.connected, send)
+        return await self._escort.run(ruling, outbound.upstream.timeout, conversation.is_wanted, send)
+
+    async def hand_over(self, ruling: Ruling, answer: Envelope) -> Envelope:
+        """A legacy user's answer, which goes to the upstream within the call that asked for it."""
+
+        async def send(exchange: Exchange) -> Envelope:
+            return answer
+
+        return await self._escort.run(ruling, math.inf, lambda: True, send)
+
+    async def _take_round(self, ruling: Ruling, outbound: McpOutbound, exchange: Exchange) -> None:
+        """Of several requests that were allowed to continue one round, only the first goes on."""
+        try:
+            if outbound.continues is None or await self._rounds.take(ruling.caller, outbound.continues):
+                return
+            exchange.cut_because = Reason.ROUND_INVALID
+        except Unavailable:
+            exchange.cut_because = Reason.CANNOT_DECIDE
+        raise Broken
 
     async def _mirrors(self, ruling: Ruling, outbound: McpOutbound) -> list[tuple[str, str]]:
         marks: mirrors.Marks = {}

@@ -21,6 +21,7 @@ from gateway.store.gate import Caller
 from gateway.store.letters import Address
 
 CANCEL = b""
+MOST_PARKED = 20
 
 _LETTER_LIFE = timedelta(seconds=30)
 
@@ -65,9 +66,24 @@ class Mail:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._boxes: dict[Address, list[Box]] = {}
+        self._parked: dict[UUID, list[Box]] = {}
 
     def box(self, caller: Caller, name: str) -> Box:
         return Box(self._boxes, caller, name)
+
+    @contextmanager
+    def parked(self, caller: Caller, box: Box) -> Iterator[None]:
+        """For a call that waits with no connection behind it. Past an agent's share, its oldest is cancelled."""
+        waiting = self._parked.setdefault(caller.agent_id, [])
+        waiting.append(box)
+        for oldest in waiting[:-MOST_PARKED]:
+            oldest.put(CANCEL)
+        try:
+            yield
+        finally:
+            waiting.remove(box)
+            if not waiting:
+                del self._parked[caller.agent_id]
 
     async def post(self, caller: Caller, name: str, body: bytes) -> None:
         if not self._deliver((caller.credential_id, name), body):

@@ -38,6 +38,7 @@ class Session:
         self.used_at = time.monotonic()
         self._ids = count(1)
         self._pending: dict[int | str | None, Pending] = {}
+        self._users: set[tuple[str, str]] = set()  # only whether there are several matters
         self._errands: set[asyncio.Task[None]] = set()
 
     @property
@@ -69,6 +70,8 @@ class Session:
             raise Broken("its session has ended")
         pending = Pending(next(self._ids), request)
         self._pending[pending.id] = pending
+        if request.identity and len(self._users) < 2:
+            self._users.add(request.identity[0])
         try:
             request.mirrors = request.mirrors or mirrors.rebuilt(request.method, None, {}, None)
             self.transport.send(self._as_message(pending), pending)
@@ -132,9 +135,9 @@ class Session:
             return through
         if message.method == wire.PROGRESS:
             return self._pending.get(wire.member(message.params, "progressToken", int))
-        # Nothing says which call it is about. It goes to the newest, unless that could be another agent's.
+        # Nothing says which call it is about. It goes to the newest, unless it could be another agent's.
         calls = [pending for pending in self._pending.values() if pending.request.identity]
-        return calls[-1] if len({call.request.identity[0] for call in calls}) == 1 else None
+        return calls[-1] if calls and len(self._users) == 1 else None
 
     def _as_message(self, pending: Pending) -> Envelope:
         request = pending.request
