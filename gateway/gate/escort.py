@@ -9,8 +9,9 @@ from gateway import logs
 from gateway.core.http.headers import Headers
 from gateway.core.model import Effect, Outcome, OutcomeState, Tool
 from gateway.core.reasons import Reason, Refusal, Verdict
+from gateway.gate.tally import count_outcome
 from gateway.gate.ticket import Ruling
-from gateway.gate.watch import HUNG_UP, TIMED_OUT, Exchange, Watch
+from gateway.gate.watch import BROKE_OFF, HUNG_UP, TIMED_OUT, Exchange, Watch
 from gateway.upstream.http import Broken
 
 T = TypeVar("T")
@@ -49,7 +50,7 @@ class Escort:
                 return result
         except (Broken, TimeoutError, ConnectionError) as failure:
             if exchange.begun:
-                cause = exchange.cut_because or ("upstream_broke_off" if connected() else HUNG_UP)
+                cause = exchange.cut_because or (BROKE_OFF if connected() else HUNG_UP)
                 refusal = _no_answer(effect, cause)
             else:
                 state, cause = OutcomeState.NOT_FORWARDED, exchange.cut_because or Reason.UPSTREAM_UNREACHABLE
@@ -65,6 +66,7 @@ class Escort:
             seconds = round(time.monotonic() - start, 6)
             outcome = Outcome(state, exchange.status, seconds, exchange.remark, exchange.body_sha256, exchange.is_error)
             self._record(ruling, outcome)
+            count_outcome(ruling.call, outcome)
 
 
 def allowed_tool(ruling: Ruling) -> Tool:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from gateway import logs, metrics
 from gateway.catalogue.model import LiveCatalogue
 from gateway.core.decide import identity
-from gateway.core.model import OWN_SURFACES, Call, Outcome
+from gateway.core.model import Call, Outcome
 from gateway.core.reasons import Refusal, Verdict
 from gateway.gate.authenticate import Authenticator
 from gateway.gate.escort import Escort
@@ -119,25 +119,18 @@ class Gate:
 
 def _report(ruling: Ruling, seconds: float) -> None:
     call, decision = ruling.call, ruling.decision
-    allowed = decision.verdict is Verdict.ALLOW
-    if allowed and call.surface in OWN_SURFACES:
+    if not ruling.is_recorded:
         return
-    organization, upstream, tool = (
-        ruling.caller.organization,
-        call.upstream or "",
-        call.tool.name if call.tool else "",
-    )
-    metrics.decisions.labels(organization, upstream, tool, decision.verdict, decision.reason).inc()
     metrics.gate_seconds.observe(seconds)
-    if not allowed:
+    if decision.verdict is not Verdict.ALLOW:
         logs.info(
             "refusal",
             decision_id=ruling.id,
             verdict=decision.verdict,
             reason=decision.reason,
-            organization=organization,
+            organization=ruling.caller.organization,
             agent=ruling.facts.agent.key,
-            upstream=upstream,
-            tool=tool,
+            upstream=call.upstream or "",
+            tool=call.tool.name if call.tool else "",
             source=call.source,
         )

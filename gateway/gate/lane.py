@@ -4,13 +4,14 @@ import asyncio
 from dataclasses import dataclass
 from uuid import UUID
 
-from gateway import logs
+from gateway import logs, metrics
 from gateway.catalogue.model import LiveCatalogue
-from gateway.core.model import OWN_SURFACES, Decision, DecisionRecord, Outcome, OutcomeState
+from gateway.core.model import Decision, DecisionRecord, Outcome, OutcomeState
 from gateway.core.reasons import Reason, Verdict
 from gateway.gate.batch import Batch
 from gateway.gate.batching import Batcher, answer, cannot_decide
 from gateway.gate.late import LateEntries
+from gateway.gate.tally import count_decision
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.store import gate as store
 from gateway.store.database import Database, Unavailable
@@ -33,7 +34,7 @@ class Lane:
         self._organization_id = organization_id
         self._organization = organization
         self._batcher = Batcher(self._run, _BATCHES_AT_ONCE)
-        self._late = LateEntries(database, organization_id)
+        self._late = LateEntries(database, organization_id, organization)
 
     def submit(self, ticket: Ticket) -> asyncio.Future[Ruling | None]:
         """Gives None if the ticket's request must be stored first. Raises Refusal if nothing can be committed."""
@@ -49,6 +50,7 @@ class Lane:
         await self._late.close()
 
     async def _run(self, calls: list[_Waiting]) -> None:
+        metrics.batch_size.observe(len(calls))
         try:
             for _ in range(MAX_TRIES):
                 if not (calls := await self._attempt(calls)):
@@ -86,8 +88,11 @@ class Lane:
         for waiting, reading in zip(calls, readings, strict=True):
             if reading.facts.agent.id in stale:
                 again.append(waiting)
-            else:
-                answer(waiting.result, waiting.ruling)
+                continue
+            # Here and not by the caller, who may have stopped waiting.
+            if (ruling := waiting.ruling) and ruling.is_recorded:
+                count_decision(self._organization, ruling.call, ruling.decision)
+            answer(waiting.result, ruling)
         return again
 
     def _settle(self, calls: list[_Waiting]) -> None:
@@ -95,12 +100,9 @@ class Lane:
 
         A refusal goes in under each decision's own id. If the decision is there after all, it stays.
         """
-        for ruling in (waiting.ruling for waiting in calls if waiting.ruling):
-            allowed = ruling.decision.verdict is Verdict.ALLOW
-            if allowed and ruling.call.surface in OWN_SURFACES:
-                continue
+        for ruling in (waiting.ruling for waiting in calls if waiting.ruling and waiting.ruling.is_recorded):
             refusal = Decision(Verdict.DENY, Reason.CANNOT_DECIDE, ruling.decision.checks)
             record = DecisionRecord(ruling.call, ruling.facts, refusal)
             self._late.add(store.decision_entry(ruling.id, ruling.caller.agent_id, record))
-            if allowed:
+            if ruling.decision.verdict is Verdict.ALLOW:
                 self.record_outcome(ruling, Outcome(OutcomeState.NOT_FORWARDED, cause=Reason.CANNOT_DECIDE))

@@ -7,7 +7,9 @@ from contextlib import contextmanager, suppress
 from uuid import UUID
 
 from gateway import logs
+from gateway.gate.tally import count_decision
 from gateway.store import gate as store
+from gateway.store import histories
 from gateway.store.database import Database, Unavailable
 
 MAX_KEPT = 100_000
@@ -17,10 +19,12 @@ _RETRY_SECONDS = 0.5
 
 
 class LateEntries:
-    def __init__(self, database: Database, organization_id: UUID) -> None:
+    def __init__(self, database: Database, organization_id: UUID, organization: str) -> None:
         self._database = database
         self._organization_id = organization_id
+        self._organization = organization
         self._entries: deque[store.Entry] = deque()
+        self._uncounted: list[str] = []  # decisions
         self._flusher: asyncio.Task[None] | None = None
 
     def add(self, entry: store.Entry) -> None:
@@ -40,6 +44,9 @@ class LateEntries:
             self._entries.extend(entries)
             self._flush_soon()
             raise
+        if decisions := [entry.id for entry in entries if entry.kind == "decision"]:
+            self._uncounted += decisions
+            self._flush_soon()
 
     async def close(self) -> None:
         if self._flusher:
@@ -56,20 +63,32 @@ class LateEntries:
             self._flusher = asyncio.create_task(self._keep_flushing())
 
     async def _keep_flushing(self) -> None:
-        while self._entries:
+        while self._entries or self._uncounted:
             await asyncio.sleep(_DELAY_SECONDS)
-            if self._entries and not await self._flush():
+            if not await self._flush():
                 await asyncio.sleep(_RETRY_SECONDS)
         self._flusher = None
 
     async def _flush(self) -> bool:
         try:
-            async with self._database.connection(self._organization_id) as connection:
-                with self.taken() as entries:
-                    await store.write(connection, self._organization_id, late=entries)
+            if self._entries:
+                async with self._database.connection(self._organization_id) as connection:
+                    with self.taken() as entries:
+                        await store.write(connection, self._organization_id, late=entries)
+            if self._uncounted:
+                await self._count()
         except Unavailable:
             return False
         except Exception:
             logs.exception("late_entries_failed")
             return False
         return True
+
+    async def _count(self) -> None:
+        """Only the trail knows which it holds under each id: the late refusal, or the decision itself after all."""
+        asked = self._uncounted[:_MOST_AT_ONCE]
+        async with self._database.transaction(self._organization_id) as tx:
+            records = await histories.records(tx, asked)
+        del self._uncounted[: len(asked)]
+        for record in records:
+            count_decision(self._organization, record.call, record.decision)

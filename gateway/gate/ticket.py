@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from gateway.core.model import OWN_SURFACES, Call, Decision, Facts
+from gateway.core.reasons import Verdict
 from gateway.store.gate import ApprovalQuery, Caller, FactsQuery
 from gateway.store.stored_requests import StoredRequest
 
@@ -53,4 +54,9 @@ class Ruling(Struct, frozen=True):
     call: Call
     facts: Facts
     decision: Decision
+
+    @property
+    def is_recorded(self) -> bool:
+        return self.call.surface not in OWN_SURFACES or self.decision.verdict is not Verdict.ALLOW
+
     stamp: str  # differs once any row that the caller's authority rests on has changed

@@ -26,6 +26,7 @@ TICK_SECONDS = 0.2
 UNCONFIRMED_SECONDS = 5.0
 
 TIMED_OUT = "timed_out"
+BROKE_OFF = "upstream_broke_off"
 HUNG_UP = "caller_hung_up"
 CANCELLED = "cancelled"
 

@@ -1,4 +1,4 @@
-"""All that the trail holds about one decision. No other table is read, so no later change can alter it."""
+"""All that the trail holds about a decision. No other table is read, so no later change can alter it."""
 
 from uuid import UUID
 
@@ -24,6 +24,11 @@ async def find(tx: Connection, decision_id: UUID) -> History | None:
     approval = first.decision.approval
     events = await _approval_events(tx, approval.id, first) if approval else []
     return History(decided, rounds[:-1], approval, events)
+
+
+async def records(tx: Connection, decision_ids: list[str]) -> list[DecisionRecord]:
+    found = await tx.fetch("SELECT detail FROM trail WHERE id = ANY ($1) AND kind = 'decision'", decision_ids)
+    return [msgspec.json.decode(row["detail"], type=DecisionRecord) for row in found]
 
 
 async def _find_decided(tx: Connection, decision_id: str) -> Decided | None:
