@@ -129,6 +129,8 @@ def _what(call: Call) -> Iterator[str]:
         yield f"Its field {_quoted(name)} was {bytes(value).decode(errors='backslashreplace')}."
     if call.digest:
         yield f"Its digest was {call.digest}."
+    if call.traceparent:
+        yield f"Its traceparent was {call.traceparent}."
 
 
 def _checks(record: DecisionRecord) -> Iterator[str]:

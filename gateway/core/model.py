@@ -100,6 +100,7 @@ class Call(Value, frozen=True):
     continues: str | None = None  # the allow whose upstream asked for input, which this call brings
     hung_up: bool = False
     flaw: Finding | None = None
+    traceparent: str | None = None
 
     @property
     def involves_approval(self) -> bool:

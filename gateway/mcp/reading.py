@@ -7,6 +7,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from gateway.catalogue.model import HttpUpstream, McpUpstream, Upstream
+from gateway.core import tracing
 from gateway.core.http.request import Endpoint, read_head
 from gateway.core.mcp import calls, mirrors, wire
 from gateway.core.mcp.calls import Wanted
@@ -97,7 +98,8 @@ def _find_resource(visit: Visit, found: _Found) -> None:
 
 def _bare_call(visit: Visit, found: _Found) -> Call:
     path, upstream = found.wanted.path, found.upstream.name if found.upstream else None
-    return Call(Surface.MCP, visit.incoming.source, found.wanted.method, path, upstream, resource=path)
+    source, parent = visit.incoming.source, visit.incoming.traceparent
+    return Call(Surface.MCP, source, found.wanted.method, path, upstream, resource=path, traceparent=parent)
 
 
 def _unmapped(visit: Visit, found: _Found) -> Call:
@@ -109,7 +111,8 @@ async def _read_http_tool(visit: Visit, message: Message, upstream: HttpUpstream
     arguments = calls.arguments_of(message)
     layout = upstream.layouts[endpoint.tool.name if endpoint.tool else ""]
     built = await parsing(visit.size, partial(layout.request, arguments, message.as_written.get("arguments")))
-    head = read_head(upstream.api, built.method, built.target, built.headers, len(built.body or b""))
+    headers = [*built.headers, *tracing.as_headers(visit.incoming.traceparent)]
+    head = read_head(upstream.api, built.method, built.target, headers, len(built.body or b""))
     if head.endpoint is not endpoint:
         raise ambiguous("With these arguments the request would be another tool's, or no tool's.")
     return Reading(

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from yarl import URL
 
 from gateway.catalogue.model import Upstream
+from gateway.core import tracing
 from gateway.core.http.bodies import BodyKind, body_type
 from gateway.core.mcp import mirrors
 from gateway.core.mcp.client import Client, read_client
@@ -66,6 +67,8 @@ class Visit:
             content = (await read_body(incoming, self.caller, self.gate, Surface.MCP, limit, spool))[:]
         self.size = len(content)
         self.message = await parsing(self.size, partial(read_message, content))
+        # The header may be that of a proxy between, and `_meta` is always the caller's own.
+        incoming.traceparent = tracing.traceparent(self.message.meta.get(tracing.TRACEPARENT)) or incoming.traceparent
         header = incoming.header
         self.client = read_client(self.message, header("MCP-Protocol-Version"), header("Mcp-Session-Id"))
         mirrors.require_agreement(self.message, header, required=self.client.is_modern and self.message.is_request)

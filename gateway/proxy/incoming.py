@@ -7,6 +7,7 @@ from ipaddress import IPv4Network, IPv6Network
 from aiohttp import web
 
 from gateway.catalogue.schema import MAX_HOLD_SECONDS
+from gateway.core import tracing
 from gateway.core.http import paths
 from gateway.core.http.multipart import Content
 from gateway.core.http.source import source_address
@@ -35,7 +36,7 @@ class Site:
 
 
 class Incoming:
-    __slots__ = ("body", "flaw", "name", "request", "site", "source", "target")
+    __slots__ = ("body", "flaw", "name", "request", "site", "source", "target", "traceparent")
 
     def __init__(self, request: web.BaseRequest, site: Site) -> None:
         self.request = request
@@ -43,6 +44,7 @@ class Incoming:
         self.body: Content | None = None  # once it has been read whole
         forwarded_for = request.headers.getall("X-Forwarded-For", ())
         self.source = source_address(request.remote or "", forwarded_for, site.trusted_proxies)
+        self.traceparent = tracing.traceparent(*request.headers.getall(tracing.TRACEPARENT, ()))
         found = _FIRST_SEGMENT.match(request.raw_path)
         self.name: str = found[1] if found else ""
         self.target: str = found[2] if found else ""
@@ -77,7 +79,8 @@ class Incoming:
         raw_path = self.target if upstream else self.request.rel_url.raw_path
         path = storable(paths.decode(raw_path.partition("?")[0]))[:_MAX_RECORDED_PATH]
         finding = Finding(Verdict.DENY, flaw.reason, storable(flaw.detail)) if flaw else None
-        return Call(surface, self.source, self.request.method, path, upstream, resource=path, flaw=finding)
+        method, parent = self.request.method, self.traceparent
+        return Call(surface, self.source, method, path, upstream, resource=path, flaw=finding, traceparent=parent)
 
 
 def seconds_to_wait(text: str, given_as: str) -> float:

@@ -66,6 +66,7 @@ async def _read_by(
             resource=head.path,
             session_id=incoming.session_id(),
             route_refused=head.endpoint is not None,
+            traceparent=incoming.traceparent,
         )
     except Refusal as flaw:
         call = replace(incoming.bare_call(Surface.HTTP, upstream.name, flaw), tool=tool)
@@ -144,6 +145,7 @@ def tool_ticket(
         described.fields,
         incoming.session_id(),
         names_approval=token is not None,
+        traceparent=incoming.traceparent,
     )
     return Ticket(
         caller,

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from gateway import metrics
 from gateway.catalogue.model import McpUpstream, Server
+from gateway.core import tracing
 from gateway.core.mcp import calls, mirrors, wire
 from gateway.core.mcp.wire import Envelope, Members
 from gateway.core.model import Effect
@@ -83,6 +84,7 @@ class McpForwarder:
                 wants_progress=outbound.wants_progress,
                 log_level=outbound.log_level,
                 on_sent=exchange.begin,
+                tracing=tracing.as_headers(ruling.call.traceparent),
             )
             session = await self._client.session(upstream.peer, owner, request)
             if session.is_modern and isinstance(upstream.peer.place, Server):

@@ -151,6 +151,7 @@ class Session:
                 meta[wire.META_LOG_LEVEL] = wire.raw(request.log_level)
         if self.is_process and request.identity:  # it has no headers
             meta["remit/caller"] = wire.raw({name.removeprefix("remit-"): value for name, value in request.identity})
+            meta |= {name: wire.raw(value) for name, value in request.tracing}
         return wire.request(request.method, request.params | ({"_meta": wire.raw(meta)} if meta else {}), pending.id)
 
     async def _answer(self, request: Envelope, answer: Envelope) -> None:

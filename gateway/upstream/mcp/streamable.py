@@ -57,8 +57,9 @@ class StreamableHttp:
         request, had_session = pending.request, self._session_id is not None
         identity = request.identity or self._identity
         mirrors = request.mirrors if self.version == wire.MODERN_VERSION else []
+        headers = identity + mirrors + request.tracing
         try:
-            reply = await self._request("POST", identity + mirrors, body, request.effect, request.on_sent)
+            reply = await self._request("POST", headers, body, request.effect, request.on_sent)
             if request.method == "initialize" and (given := reply.headers.get("Mcp-Session-Id", "")).isprintable():
                 self._session_id = given or None
             if _is_stream(reply):

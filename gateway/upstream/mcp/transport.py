@@ -26,6 +26,7 @@ class Request:
     effect: Effect = Effect.READ
     identity: Headers = field(default_factory=list)
     mirrors: Headers = field(default_factory=list)  # for a modern upstream over HTTP
+    tracing: Headers = field(default_factory=list)
     elicits: tuple[str, ...] = ()
     wants_progress: bool = False
     log_level: str | None = None
