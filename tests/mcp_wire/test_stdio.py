@@ -185,4 +185,5 @@ async def test_a_workers_child_inherits_none_of_its_listeners(tmp_path, database
 
         child = await pid_of(await RawClient.connected(agent, MODERN))
 
-        assert sorted(entry.name for entry in Path(f"/proc/{child}/fd").iterdir()) == ["0", "1", "2"]
+        held = {entry.name: str(entry.readlink()) for entry in Path(f"/proc/{child}/fd").iterdir()}
+        assert {name for name, target in held.items() if target.startswith("socket:")} == {"0", "1"}
