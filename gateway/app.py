@@ -23,6 +23,7 @@ from gateway.gate.gate import Gate
 from gateway.jobs import every, upkeep
 from gateway.jobs.gauges import Gauges
 from gateway.jobs.notifier import Notifier
+from gateway.jobs.signals.watcher import Watcher
 from gateway.listeners import Sockets
 from gateway.mcp import server as mcp
 from gateway.proxy.incoming import Site
@@ -63,6 +64,7 @@ class Running:
     catalogue: LiveCatalogue
     notifier: Notifier
     gauges: Gauges
+    watcher: Watcher
     draining: bool = False
     _reloading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -77,6 +79,7 @@ class Running:
                 everyone = await organizations.everyone(self.database)
                 self.catalogue.current = await _recorded_catalogue(config, self.database, everyone)
                 self.notifier.use(config.destinations, everyone)
+                self.watcher.expected = config.expectations
                 self.gauges.use(self.catalogue.current, config.destinations, everyone)
             except (InvalidFile, Unavailable) as failure:
                 metrics.reload_failures.inc()
@@ -87,7 +90,7 @@ class Running:
                 await spread()
             logs.info("catalogue_loaded", upstreams=len(config.upstreams))
             if config.settings != self.settings:
-                logs.warning("restart_needed", why="only upstreams, their tools and notify are reloaded")
+                logs.warning("restart_needed", why="only upstreams, their tools, notify and signals are reloaded")
 
 
 @asynccontextmanager
@@ -129,7 +132,8 @@ async def tending(config: Config, store: Storage, sockets: Sockets) -> AsyncIter
             stack.callback(asyncio.create_task(job).cancel)
         notifier = await stack.enter_async_context(Notifier(for_humans, admin_url).running())
         notifier.use(config.destinations, everyone)
-        yield Running(agents_url, admin_url, ports, settings, login, for_humans, catalogue, notifier, gauges)
+        watcher = await stack.enter_async_context(Watcher(for_humans, config.expectations).running())
+        yield Running(agents_url, admin_url, ports, settings, login, for_humans, catalogue, notifier, gauges, watcher)
 
 
 @asynccontextmanager

@@ -91,6 +91,15 @@ approvals_oldest_seconds = Gauge(
 )
 approvals_pending = Gauge("remit_approvals_pending", "Requests that wait for a human.", registry=REGISTRY)
 agents_quarantined = Gauge("remit_agents_quarantined", "Agents in quarantine.", registry=REGISTRY)
+signals_active = Gauge(
+    "remit_signals_active",
+    "Signals that are unreviewed, and were last seen within 24 hours.",
+    ["organization", "agent", "kind"],
+    registry=REGISTRY,
+)
+signals_lag = Gauge(
+    "remit_signals_lag_seconds", "The age of the oldest record that the signals have yet to read.", registry=REGISTRY
+)
 notifications = Counter(
     "remit_notifications_total",
     "What became of notifications, for each destination and attempt.",

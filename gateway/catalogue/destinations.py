@@ -30,6 +30,7 @@ class Kind(StrEnum):
     APPROVAL = "approval"
     QUARANTINE = "quarantine"
     DEFINITION = "definition"
+    SIGNAL = "signal"
 
 
 def _apprise_url(url: SecretStr) -> SecretStr:

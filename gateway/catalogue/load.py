@@ -4,11 +4,13 @@ import glob
 from pathlib import Path
 
 from gateway.catalogue.destinations import read_destinations
+from gateway.catalogue.expectations import Expectations
 from gateway.catalogue.model import Config, Settings, Upstream
 from gateway.catalogue.problems import InvalidFile, Problem
 from gateway.catalogue.schema import IncludedFile, MainFile
 from gateway.catalogue.upstreams import UpstreamReader
 from gateway.catalogue.yaml_file import YamlFile, read_yaml
+from gateway.core.schedule import Schedule, parse_schedule
 
 
 def load(path: Path) -> Config:
@@ -36,12 +38,13 @@ def load(path: Path) -> Config:
         trusted_proxies=tuple(main.trusted_proxies),
         database_url=main.database_url.get_secret_value() if main.database_url else None,
     )
-    return Config(settings, loader.upstreams, destinations)
+    return Config(settings, loader.upstreams, destinations, Expectations(main.signals, loader.schedules))
 
 
 class _Loader:
     def __init__(self) -> None:
         self.upstreams: dict[str, Upstream] = {}
+        self.schedules: dict[str, Schedule] = {}
         self.problems: list[Problem] = []
 
     def included(self, file: YamlFile, patterns: list[str]) -> list[Path]:
@@ -60,3 +63,6 @@ class _Loader:
                 if first := self.upstreams.get(name):
                     raise ValueError(f"already given in {first.if_unowned.file}; keep one")
                 self.upstreams[name] = reader.upstream()
+            for short_name, tool in section.tools.items():
+                if tool.schedule:
+                    self.schedules[f"{name}_{short_name}"] = parse_schedule(tool.schedule)

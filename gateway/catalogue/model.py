@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from gateway.catalogue.destinations import Destinations
+from gateway.catalogue.expectations import Expectations
 from gateway.catalogue.problems import InvalidFile, Problem
 from gateway.catalogue.schema import Listen, PublicUrls
 from gateway.core.http.links import Links
@@ -91,6 +92,7 @@ class Config:
     settings: Settings
     upstreams: Mapping[str, Upstream]
     destinations: Destinations
+    expectations: Expectations
 
 
 class Catalogue:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ByteSize, Field, IPvAnyNetwork
 
 from gateway.catalogue.destinations import DestinationSection, OrganizationKey
+from gateway.catalogue.expectations import ScheduleText, Thresholds
 from gateway.catalogue.values import (
     Address,
     Caseless,
@@ -60,6 +61,7 @@ class ToolSection(FileSection, frozen=True):
     approval_wait: Annotated[Seconds, Field(ge=1, le=86400)] = 3600
     approvers: Annotated[int, Field(ge=1, le=2)] = 1
     self_approval: bool = True
+    schedule: ScheduleText | None = None
 
 
 class UpstreamSection(FileSection, frozen=True):
@@ -107,3 +109,4 @@ class MainFile(IncludedFile, frozen=True):
     trusted_proxies: Annotated[list[IPvAnyNetwork], OneOrMore] = []
     include: Annotated[list[FilePattern], OneOrMore] = []
     notify: dict[OrganizationKey, list[DestinationSection]] = {}
+    signals: Thresholds = Thresholds()

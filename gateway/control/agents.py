@@ -25,6 +25,7 @@ class Registration:
     display_name: str | None = None
     description: str | None = None
     unowned: bool = False
+    schedule: str | None = None
 
 
 async def register(actor: Actor, wanted: Registration) -> Agent:
@@ -51,6 +52,8 @@ async def register_in(act: Act, wanted: Registration) -> Agent:
     if agent_id is None:
         raise Conflict("agent_key_taken", f"The key {wanted.agent_key} is taken, and keys are never reused.")
     await declarations.declare(act.tx, agent_id, tools)
+    if wanted.schedule:
+        await workloads.set_schedule(act.tx, agent_id, wanted.schedule)
     return await recorded(act, "agent_registered", agent_id)
 
 
@@ -129,6 +132,18 @@ async def switch_tool(actor: Actor, id_or_key: str, name: str, disabled: bool) -
             await ownership.weigh(act, agent, given=[name])
         await declarations.set_disabled(act.tx, agent.id, name, disabled)
         return await recorded(act, "tool_disabled" if disabled else "tool_enabled", agent.id, tool=name)
+
+
+async def set_schedule(actor: Actor, id_or_key: str, schedule: str | None) -> Agent:
+    """A first schedule can only raise more signals. Changing one could hide calls, so a token alone cannot."""
+    async with actor.changing() as act:
+        agent = await ownership.editable(act, id_or_key)
+        if agent.schedule == schedule:
+            return agent
+        if agent.schedule:
+            act.require_presence()
+        await workloads.set_schedule(act.tx, agent.id, schedule)
+        return await recorded(act, "schedule_set", agent.id, former_schedule=agent.schedule)
 
 
 async def reassign(actor: Actor, id_or_key: str, owner_id: UUID) -> Agent:

@@ -47,6 +47,12 @@ _WORDING = {
         "Agents are served the pinned ones until an operator accepts. Review the changes:\n{url}",
         "/definitions",
     ),
+    Kind.SIGNAL: _Wording(
+        "signal.raised",
+        "{agent_key} raised the signal {signal}",
+        "{agent_key} ({organization}) raised the signal {signal}. No call was refused for it. See the evidence:\n{url}",
+        "/agents/{agent_key}/signals",
+    ),
 }
 
 
@@ -56,7 +62,7 @@ def id_of(delivery: Delivery) -> str:
 
 def about(delivery: Delivery, organization: str, admin_url: str) -> Message:
     wording = _WORDING[delivery.kind]
-    facts = {"agent_key": delivery.agent_key, "approval_id": delivery.approval_id, "tool": delivery.tool}
+    facts = {name: getattr(delivery, name) for name in ("agent_key", "approval_id", "tool", "signal")}
     data = {"organization": organization} | {name: str(value) for name, value in facts.items() if value}
     data["url"] = admin_url + quote(wording.path.format_map(data), safe="/:")
     title, text = wording.title.format_map(data), wording.text.format_map(data)

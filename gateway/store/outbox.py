@@ -31,12 +31,13 @@ class Delivery:
     agent_key: str | None
     approval_id: UUID | None
     tool: str | None
+    signal: str | None
     created_at: datetime
     attempts: int
     outcome: Outcome | None
 
 
-_DELIVERY = "id, destination, kind, agent_key, approval_id, tool, created_at, attempts, outcome"
+_DELIVERY = "id, destination, kind, agent_key, approval_id, tool, signal, created_at, attempts, outcome"
 _TOO_OLD = "created_at < now() - $1::interval"
 _NO_LONGER_WAITS = """
     (approval_id IS NOT NULL AND NOT EXISTS (
@@ -62,6 +63,12 @@ async def announce_definition(tx: Connection, tool: str) -> None:
     await tx.execute("INSERT INTO outbox (kind, tool) VALUES ($1, $2)", Kind.DEFINITION, tool)
 
 
+async def announce_signals(tx: Connection, raised: Iterable[tuple[UUID, str]]) -> None:
+    """Each is an agent's id and the kind of its signal."""
+    query = "INSERT INTO outbox (kind, agent_key, signal) SELECT $1, agent_key, $3 FROM workloads WHERE id = $2"
+    await tx.executemany(query, [(Kind.SIGNAL, agent_id, signal) for agent_id, signal in raised])
+
+
 async def organizations_due(database: Database, names: Collection[str]) -> list[Organization]:
     async with database.connection() as connection:
         return await rows.every(connection, Organization, "SELECT * FROM organizations_to_notify($1)", list(names))
@@ -73,8 +80,8 @@ async def address(tx: Connection, destinations: Iterable[Destination]) -> None:
     query = f"""
         {_with_due("destination = ''")},
         fresh AS (UPDATE outbox SET due_at = NULL, outcome = 'addressed' WHERE {_PICKED} RETURNING *)
-        INSERT INTO outbox (id, destination, kind, agent_key, approval_id, tool, created_at)
-        SELECT id, fingerprint, kind, agent_key, approval_id, tool, created_at
+        INSERT INTO outbox (id, destination, kind, agent_key, approval_id, tool, signal, created_at)
+        SELECT id, fingerprint, kind, agent_key, approval_id, tool, signal, created_at
         FROM fresh JOIN unnest($1::text[], $2::text[]) AS wanted (fingerprint, kind) USING (kind)
     """
     await tx.execute(query, [fingerprint for fingerprint, _ in wanted], [kind for _, kind in wanted])

@@ -27,6 +27,7 @@ class Agent:
     tools: list[str]
     disabled_tools: list[str]
     withheld: list[str]
+    schedule: str | None
     quarantined: bool
     quarantined_at: datetime | None
     quarantine_record: UUID | None
@@ -36,7 +37,7 @@ class Agent:
 
 _SELECT = """
     SELECT it.id, it.agent_key, it.kind, it.display_name, it.description, it.status, it.delegation, it.withheld,
-           it.delegator_id AS delegator_user_id,
+           it.schedule, it.delegator_id AS delegator_user_id,
            (SELECT email FROM people WHERE id = it.delegator_id) AS delegator_email,
            ARRAY(SELECT tool FROM declared_tools WHERE workload_id = it.id AND withdrawn_at IS NULL ORDER BY 1)
                AS tools,
@@ -85,6 +86,11 @@ async def keys_of(tx: Connection, agent_ids: Iterable[UUID]) -> dict[UUID, str]:
     return {row["id"]: row["agent_key"] for row in found}
 
 
+async def schedules_of(tx: Connection, agent_ids: Iterable[UUID]) -> dict[UUID, str]:
+    query = "SELECT id, schedule FROM workloads WHERE id = ANY ($1) AND schedule IS NOT NULL"
+    return {row["id"]: row["schedule"] for row in await tx.fetch(query, list(agent_ids))}
+
+
 async def page(
     tx: Connection, window: rows.Window, delegator_id: UUID | None, key_holds: str = "", quarantined: bool = False
 ) -> rows.Page[Agent]:
@@ -112,6 +118,10 @@ async def set_status(tx: Connection, agent_id: UUID, status: Status) -> None:
 
 async def set_delegation(tx: Connection, agent_id: UUID, delegation: Iterable[str]) -> None:
     await tx.execute("UPDATE workloads SET delegation = $2 WHERE id = $1", agent_id, sorted(set(delegation)))
+
+
+async def set_schedule(tx: Connection, agent_id: UUID, schedule: str | None) -> None:
+    await tx.execute("UPDATE workloads SET schedule = $2 WHERE id = $1", agent_id, schedule)
 
 
 async def change_withheld(tx: Connection, agent_id: UUID, add: Iterable[str], remove: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tests.support.authenticator import Passkey
 from tests.support.clients import DELEGATION, PASSWORD, TOOLS
 from tests.support.definitions import TOOL, definition, offer
+from tests.support.signals import plant_signal
 
 # fmt: off
 CALLERS =       "nobody", "credential", "launcher", "member", "owner", "operator", "admin", "other_admin"
@@ -46,6 +47,7 @@ def spec(key, **changes):
 
 SUSPENDING = "PATCH", "", {"status": "suspended"}
 DISABLING = "PATCH", "/tools/crm_refund", {"disabled": True}
+SCHEDULING = "PUT", "/schedule", {"schedule": "Mon-Fri 08:00-18:00 UTC"}
 QUARANTINING = "POST", "/quarantine"
 
 TABLE = {
@@ -82,6 +84,9 @@ TABLE = {
     "PUT /agents/{agent}/tools": Row(KEEPERS, {"tools": ["crm_export"]}, widens=True),
     "PATCH /agents/{agent}/tools/{tool}": Row(KEEPERS, {"disabled": False}, widens=True, after=DISABLING),
     "PATCH /agents/{agent}/owner": Row(OPERATORS, lambda scene: {"owner_user_id": scene.heir.id}, widens=True),
+    "PUT /agents/{agent}/schedule": Row(KEEPERS, widens=True, after=SCHEDULING),
+    "GET /agents/{agent}/signals": Row(KEEPERS),
+    "POST /agents/{agent}/signals/{id}/review": Row(KEEPERS),
     "POST /agents/{agent}/quarantine": Row(KEEPERS),
     "POST /agents/{agent}/quarantine/lift": Row(OPERATORS, widens=True, after=QUARANTINING),
     "POST /agents/{agent}/credentials": Row(MINTERS),
@@ -151,6 +156,8 @@ class Scene:
                 return self.agent.credential["id"]
             case "sessions":
                 return self.agent.credential["session"]["id"]
+            case "signals":
+                return await plant_signal(self.remit, self.agent)
             case "launcher-keys":
                 return self.launcher["id"]
             case "decisions":

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from gateway.admin.api.endpoint import Body, Endpoints, Listing
 from gateway.admin.context import Context
 from gateway.admin.values import AgentKey, AgentRef, Delegation, DisplayName, Text, ToolName, ToolNames
+from gateway.catalogue.expectations import ScheduleText
 from gateway.control import agents, fleet, stops
 from gateway.control.actor import Actor
 from gateway.core.model import Effect
@@ -31,6 +32,7 @@ class NewAgent(AgentSpec, Body):
     delegation: Delegation = []
     tools: ToolNames = []
     unowned: bool = False
+    schedule: ScheduleText | None = None
 
 
 class Fleet(Body):
@@ -55,6 +57,10 @@ class ToolsChange(Body):
 
 class ToolSwitch(Body):
     disabled: bool
+
+
+class ScheduleChange(Body):
+    schedule: ScheduleText | None = None
 
 
 class OwnerChange(Body):
@@ -159,6 +165,15 @@ async def switch_tool(actor: Actor, agent: AgentRef, tool: ToolName, body: ToolS
     Switching it on needs presence.
     """
     return await agents.switch_tool(actor, agent, tool, body.disabled)
+
+
+@api.add("PUT /agents/{agent}/schedule")
+async def set_schedule(actor: Actor, agent: AgentRef, body: ScheduleChange) -> Agent:
+    """Say when an agent's calls are expected, as in Mon-Fri 08:00-18:00 Europe/Berlin. Others raise a signal.
+
+    Needs presence to change a schedule, or to remove it by giving none.
+    """
+    return await agents.set_schedule(actor, agent, body.schedule)
 
 
 @api.add("PATCH /agents/{agent}/owner")

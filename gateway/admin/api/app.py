@@ -11,7 +11,18 @@ from pydantic import ValidationError
 
 from gateway import logs
 from gateway.admin import failures
-from gateway.admin.api import agents, approvals, credentials, explanations, mcp, openapi, passkeys, people, trail
+from gateway.admin.api import (
+    agents,
+    approvals,
+    credentials,
+    explanations,
+    mcp,
+    openapi,
+    passkeys,
+    people,
+    signals,
+    trail,
+)
 from gateway.admin.api.endpoint import Endpoint
 from gateway.admin.context import CONTEXT, STATUS_OF, UNAVAILABLE
 from gateway.control.errors import Declined, Invalid, NotFound, Unauthenticated
@@ -26,6 +37,7 @@ ENDPOINTS = [
     *credentials.api,
     *approvals.api,
     *mcp.api,
+    *signals.api,
     *trail.api,
     *explanations.api,
 ]

@@ -7,6 +7,7 @@ from gateway.admin.pages.agent_tools import overview
 from gateway.admin.pages.forms import back_to, is_sure, second_step
 from gateway.admin.pages.visit import Visit, redirect, signed_in
 from gateway.admin.values import DisplayName, Email, Text, ToolName
+from gateway.catalogue.expectations import ScheduleText
 from gateway.control import agents, people, quarantines, stops
 from gateway.control.actor import Actor
 from gateway.control.errors import Declined, Invalid
@@ -32,6 +33,17 @@ async def describe(visit: Visit, actor: Actor) -> web.Response:
     agent = await agent_of(visit, actor)
     await agents.edit(actor, agent.agent_key, visit.field("name", DisplayName), visit.field("description", Text), None)
     return redirect(path_of(agent, "settings"), "Saved.")
+
+
+@routes.post("/agents/{agent}/schedule")
+@signed_in
+@back_to(_settings)
+async def set_schedule(visit: Visit, actor: Actor) -> web.Response:
+    agent = await agent_of(visit, actor)
+    schedule = visit.field("schedule", ScheduleText) if visit.form.get("schedule", "").strip() else None
+    about = f"Expect the calls of {agent.agent_key} {schedule or 'at any time'}, in place of {agent.schedule}."
+    await agents.set_schedule(await visit.proving(actor, about), agent.agent_key, schedule)
+    return redirect(path_of(agent, "settings"), f"Its calls are expected {schedule or 'at any time'}.")
 
 
 @routes.post("/agents/{agent}/suspend")

@@ -10,7 +10,7 @@ from gateway.admin.pages.agent_frame import path_of
 from gateway.admin.pages.forms import back_to, in_query, listed, words
 from gateway.admin.pages.visit import Visit, redirect, signed_in
 from gateway.admin.values import AgentKey, AgentRef, DisplayName, Text
-from gateway.control import agents, quarantines
+from gateway.control import agents, quarantines, signals
 from gateway.control.actor import Actor
 from gateway.control.errors import Declined, Invalid
 from gateway.control.fleet import MAX_AGENTS
@@ -25,7 +25,8 @@ async def _list(visit: Visit, actor: Actor, declined: Declined | None = None) ->
     show, search = visit.request.query.get("show", ""), in_query(visit, "search", Text) or ""
     found = await agents.list_all(actor, visit.window(), show != "mine", search.lower(), show == "quarantined")
     causes = await quarantines.causes(actor, found.items) if show == "quarantined" else {}
-    return visit.render("agents.html", declined, found=found, causes=causes, show=show, search=search, typed=visit.form)
+    about = {"causes": causes, "signals": await signals.active_counts(actor, found.items)}
+    return visit.render("agents.html", declined, found=found, show=show, search=search, typed=visit.form, **about)
 
 
 @routes.get("/agents")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 import typer
 
-from gateway.cli.client import api, connect, credentials, fleet, options, output
+from gateway.cli.client import api, connect, credentials, fleet, options, output, signals
 from gateway.cli.client.options import AgentKey, Life, Note, Writes, Yes
 from gateway.cli.client.people import Person, person_id
 from gateway.cli.help import Commands, Group
@@ -17,6 +17,7 @@ class _Agent(Group):
         "Registering": "create connect apply list show edit reassign",
         "What it may do": "grant withdraw disable enable",
         "What it holds": "credential launcher-key session",
+        "Watching it": "signals review schedule",
         "Stopping it": "suspend resume quarantine lift revoke",
     }
 
@@ -24,6 +25,9 @@ class _Agent(Group):
 app = Commands("Register agents, change what they may do, and stop them.", _Agent)
 app.command()(fleet.apply)
 app.command()(connect.connect)
+app.command()(signals.signals)
+app.command()(signals.review)
+app.command()(signals.schedule)
 app.add_typer(credentials.credential, name="credential")
 app.add_typer(credentials.launcher_key, name="launcher-key")
 app.add_typer(credentials.session, name="session")
@@ -65,6 +69,7 @@ def create(
     life: Life = None,
     display_name: DisplayName = None,
     description: Description = None,
+    schedule: Annotated[str | None, typer.Option(metavar="TEXT", help=signals.SCHEDULE_HELP)] = None,
     ci: Annotated[bool, typer.Option("--ci", help="It is a CI job.")] = False,
     unowned: Annotated[bool, typer.Option("--unowned", help="Only reserve the key; for operators.")] = False,
     password_stdin: PasswordStdin = False,
@@ -85,6 +90,7 @@ def create(
         "tools": [tool["name"] for tool in chosen],
         "delegation": needed if delegation is None else options.split(delegation),
         "unowned": unowned,
+        "schedule": schedule,
     }
     agent = client.call_present("POST", "/agents", wanted, password_stdin)
     if not as_json:
@@ -111,7 +117,7 @@ def show(agent: AgentKey, as_json: AsJson = False) -> None:
     """Show an agent."""
     found = _with_state(api.signed_in().call("GET", api.path_of("agents", agent)))
     fields = "agent_key id kind display_name description state delegator_email delegation tools disabled_tools withheld"
-    output.details(found, as_json, fields.split())
+    output.details(found, as_json, [*fields.split(), "schedule"])
 
 
 @app.command()

@@ -1,0 +1,107 @@
+"""Reading an organization's allowed calls in the order of the trail, one gateway at a time."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from uuid import UUID
+
+import msgspec
+from msgspec import Struct
+
+from gateway import logs
+from gateway.core.model import Effect
+from gateway.core.signals import Allowed
+from gateway.store import rows
+from gateway.store.database import Connection
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    seq: int
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    calls: list[Allowed]
+    end: Position
+
+
+# As little of a `DecisionRecord` as the signals need. The rest is skipped without being built.
+class _Tool(Struct, gc=False):
+    name: str
+    effect: str
+
+
+class _Call(Struct, gc=False):
+    source: str
+    tool: _Tool | None = None
+    resource: str = ""
+    continues: str | None = None
+
+
+class _Record(Struct, gc=False):
+    call: _Call
+
+
+_decode = msgspec.json.Decoder(_Record).decode
+
+
+async def claim(tx: Connection, holder: UUID, lease: timedelta) -> Position | None:
+    """Takes or renews the lease. None while another gateway has it."""
+    query = """
+        INSERT INTO signal_cursors AS it (holder, held_until) VALUES ($1, now() + $2)
+        ON CONFLICT (organization_id) DO UPDATE SET holder = $1, held_until = excluded.held_until
+        WHERE it.holder = $1 OR it.held_until < now()
+        RETURNING seq, at
+    """
+    return await rows.find(tx, Position, query, holder, lease)
+
+
+async def now(tx: Connection) -> datetime:
+    moment: datetime = await tx.fetchval("SELECT now()")
+    return moment
+
+
+async def advance(tx: Connection, start: Position, end: Position) -> bool:
+    """False if another gateway has read on meanwhile. Then nothing of this chunk may be written."""
+    query = "UPDATE signal_cursors SET seq = $2, at = $3 WHERE seq = $1 RETURNING true"
+    return bool(await tx.fetchval(query, start.seq, end.seq, end.at))
+
+
+async def seq_before(tx: Connection, moment: datetime) -> int | None:
+    """Where to read from so as to see all since that moment. None if nothing was recorded since."""
+    # Ids are in the order of time, which is nearly but not quite that of `seq`.
+    query = "SELECT min(seq) - 1 FROM (SELECT seq FROM trail WHERE id >= first_id($1) ORDER BY id LIMIT 1000) first"
+    found: int | None = await tx.fetchval(query, moment)
+    return found
+
+
+async def read(tx: Connection, after: int, through: int, most: int) -> Chunk | None:
+    """`most` counts records of every kind, so that a flood of refusals cannot make a chunk slow."""
+    query = """
+        SELECT seq, at, id, agent_id, CASE WHEN verdict = 'allow' THEN detail END
+        FROM trail WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3
+    """
+    records = await tx.fetch(query, after, through, most)
+    calls = []
+    for _, at, decision_id, agent_id, detail in records:
+        if detail is None:
+            continue
+        try:
+            call = _decode(detail).call
+        except (msgspec.DecodeError, RecursionError):
+            logs.warning("signals_skipped_record", id=str(decision_id))
+            continue
+        if (tool := call.tool) and not call.continues:
+            is_irreversible = tool.effect == Effect.IRREVERSIBLE
+            calls.append(Allowed(decision_id, at, agent_id, tool.name, is_irreversible, call.resource, call.source))
+    return Chunk(calls, Position(records[-1]["seq"], records[-1]["at"])) if records else None
+
+
+async def lag(tx: Connection) -> float:
+    """The age in seconds of the first record that has not been read."""
+    query = """
+        SELECT extract(epoch FROM now() - at)::float8 FROM trail
+        WHERE seq > coalesce((SELECT seq FROM signal_cursors), 0) ORDER BY seq LIMIT 1
+    """
+    return max(await tx.fetchval(query) or 0.0, 0.0)
