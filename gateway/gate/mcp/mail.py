@@ -115,7 +115,7 @@ class Mail:
             await asyncio.sleep(TICK_SECONDS / 2)
             lasting: defaultdict[UUID, list[Address]] = defaultdict(list)
             for first, *_ in self._boxes.values():
-                if time.monotonic() - first.opened_at > TICK_SECONDS / 2:
+                if time.monotonic() - first.opened_at > TICK_SECONDS:
                     lasting[first.organization_id].append(first.address)
             await asyncio.gather(*(self._collect(*each) for each in lasting.items()))
 

@@ -73,8 +73,9 @@ class Session:
         if request.identity and len(self._users) < 2:
             self._users.add(request.identity[0])
         try:
-            request.mirrors = request.mirrors or mirrors.rebuilt(request.method, None, {}, None)
-            self.transport.send(self._as_message(pending), pending)
+            if self.is_modern and not request.mirrors:
+                request.mirrors = mirrors.rebuilt(request.method, None, {}, None)
+            await self.transport.send(self._as_message(pending), pending)
             while (message := await pending.next()).method is not None:
                 answer = await listener(message) if listener else None
                 if message.id is not None:

@@ -43,12 +43,9 @@ class Stdio:
             raise Broken(f"its command could not be started: {error.strerror}") from None
         return cls(child, receiver)
 
-    def send(self, message: Envelope, pending: Pending) -> None:
-        try:
-            self._write(message)
-            pending.request.on_sent()
-        except Broken as failure:
-            pending.fail(failure)
+    async def send(self, message: Envelope, pending: Pending) -> None:
+        self._write(message)
+        pending.request.on_sent()
 
     async def tell(self, message: Envelope) -> None:
         self._write(message)

@@ -34,8 +34,12 @@ class StreamableHttp:
         self._session_id: str | None = None
         self._listening: asyncio.Task[None] | None = None
 
-    def send(self, message: Envelope, pending: Pending) -> None:
-        pending.reading = asyncio.create_task(self._exchange(wire.encode(message), pending))
+    async def send(self, message: Envelope, pending: Pending) -> None:
+        if self._listening and not self._listening.done():
+            # The upstream may ask something over there, and hold its reply until that is answered.
+            pending.read_by(self._exchange(message, pending))
+        else:
+            await self._exchange(message, pending)
 
     async def tell(self, message: Envelope) -> None:
         reply = await self._request("POST", self._identity, wire.encode(message))
@@ -53,32 +57,35 @@ class StreamableHttp:
             with suppress(Broken, TimeoutError):
                 (await asyncio.wait_for(self._request("DELETE", self._identity), _GOODBYE_SECONDS)).close()
 
-    async def _exchange(self, body: bytes, pending: Pending) -> None:
+    async def _exchange(self, message: Envelope, pending: Pending) -> None:
+        """Returns when the answer has come, or has turned out to be a stream, which a task then reads."""
         request, had_session = pending.request, self._session_id is not None
         identity = request.identity or self._identity
         mirrors = request.mirrors if self.version == wire.MODERN_VERSION else []
         headers = identity + mirrors + request.tracing
-        try:
-            reply = await self._request("POST", headers, body, request.effect, request.on_sent)
-            if request.method == "initialize" and (given := reply.headers.get("Mcp-Session-Id", "")).isprintable():
-                self._session_id = given or None
-            if _is_stream(reply):
-                events = await self._read_events(reply, pending)
-                # A legacy upstream, or a proxy, may hang up on a long call. Asking for the rest does not repeat it.
-                while not pending.is_answered and events.last_id and self.version != wire.MODERN_VERSION:
-                    events = await self._resume(events, identity, pending)
-            else:
-                content = await _read_whole(reply)
-                # 404 is the rule. Servers that follow the TypeScript SDK's examples say 400.
-                if had_session and (reply.status == 404 or (reply.status == 400 and b"session" in content.lower())):
-                    if request.effect is Effect.READ or not _may_have_run(content, pending):
-                        raise Forgotten
-                    self._receiver.is_lost = True
-                self._receiver.receive(content, pending)
-            if not pending.is_answered:
-                raise Rejected(reply.status)
-        except Broken as failure:
-            pending.fail(failure)
+        reply = await self._request("POST", headers, wire.encode(message), request.effect, request.on_sent)
+        if request.method == "initialize" and (given := reply.headers.get("Mcp-Session-Id", "")).isprintable():
+            self._session_id = given or None
+        if _is_stream(reply):
+            pending.read_by(self._follow(reply, identity, pending)).add_done_callback(lambda _: reply.close())
+            return
+        content = await _read_whole(reply)
+        # 404 is the rule. Servers that follow the TypeScript SDK's examples say 400.
+        if had_session and (reply.status == 404 or (reply.status == 400 and b"session" in content.lower())):
+            if request.effect is Effect.READ or not _may_have_run(content, pending):
+                raise Forgotten
+            self._receiver.is_lost = True
+        self._receiver.receive(content, pending)
+        if not pending.is_answered:
+            raise Rejected(reply.status)
+
+    async def _follow(self, reply: Reply, identity: Headers, pending: Pending) -> None:
+        events = await self._read_events(reply, pending)
+        # A legacy upstream, or a proxy, may hang up on a long call. Asking for the rest does not repeat it.
+        while not pending.is_answered and events.last_id and self.version != wire.MODERN_VERSION:
+            events = await self._resume(events, identity, pending)
+        if not pending.is_answered:
+            raise Rejected(reply.status)
 
     async def _listen(self) -> None:
         with suppress(Broken):

@@ -1,9 +1,9 @@
 """What a session asks of the wire beneath it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from gateway.core.http.headers import Headers
 from gateway.core.mcp.wire import Envelope, Members
@@ -42,7 +42,7 @@ class Pending:
         self.id, self.request = request_id, request
         self.is_answered = False
         self.reading: asyncio.Task[None] | None = None
-        self._arrived = asyncio.Queue[tuple[Envelope | Broken, int]]()
+        self._arrived = asyncio.Queue[tuple[Envelope | BaseException, int]]()
         self._unread = 0
 
     def put(self, message: Envelope, size: int) -> None:
@@ -53,13 +53,24 @@ class Pending:
         self._unread += size
         self._arrived.put_nowait((message, size))
 
-    def fail(self, failure: Broken) -> None:
+    def read_by(self, reading: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """In a task that ends with the request."""
+
+        def pass_failure_on(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (failure := task.exception()):
+                self.fail(failure)
+
+        self.reading = asyncio.create_task(reading)
+        self.reading.add_done_callback(pass_failure_on)
+        return self.reading
+
+    def fail(self, failure: BaseException) -> None:
         self._arrived.put_nowait((failure, 0))
 
     async def next(self) -> Envelope:
         """Raises Broken."""
         message, size = await self._arrived.get()
-        if isinstance(message, Broken):
+        if isinstance(message, BaseException):
             raise message
         self._unread -= size
         return message
@@ -77,8 +88,8 @@ class Receiver(Protocol):
 class Transport(Protocol):
     version: str | None
 
-    def send(self, message: Envelope, pending: Pending) -> None:
-        """What comes of it goes to the receiver, or to `pending.fail`."""
+    async def send(self, message: Envelope, pending: Pending) -> None:
+        """What comes of it goes to the receiver. Raises Broken, or tells `pending` later."""
 
     async def tell(self, message: Envelope) -> None:
         """A notification or an answer. Raises Broken."""
