@@ -19,8 +19,9 @@ from gateway.catalogue.model import Catalogue, Config, LiveCatalogue, Settings
 from gateway.catalogue.problems import InvalidFile
 from gateway.control import host
 from gateway.control.actor import Control
+from gateway.control.sealing import Sealer
 from gateway.gate.gate import Gate
-from gateway.jobs import every, upkeep
+from gateway.jobs import every, seals, upkeep
 from gateway.jobs.gauges import Gauges
 from gateway.jobs.notifier import Notifier
 from gateway.jobs.signals.watcher import Watcher
@@ -118,6 +119,8 @@ async def tending(config: Config, store: Storage, sockets: Sockets) -> AsyncIter
     async with AsyncExitStack() as stack:
         login = (await migrate.prepare(store.url)).service
         for_humans = await stack.enter_async_context(pool_for_humans(login))
+        sealer = Sealer(for_humans, settings)
+        sealer.prepare()
         await housekeeping.extend_trail(for_humans)
         everyone = await organizations.everyone(for_humans)
         catalogue = LiveCatalogue(await _recorded_catalogue(config, for_humans, everyone))
@@ -126,6 +129,7 @@ async def tending(config: Config, store: Storage, sockets: Sockets) -> AsyncIter
         gauges.use(catalogue.current, config.destinations, everyone)
         jobs = upkeep.jobs(for_humans)
         jobs.append(every(1, gauges.refresh, "gauges"))
+        jobs += seals.jobs(sealer)
         if store.revive:
             jobs.append(every(1, partial(asyncio.to_thread, store.revive), "revive_embedded_database"))
         for job in jobs:
@@ -146,7 +150,8 @@ async def answering(
     async with AsyncExitStack() as stack:
         for_calls = await stack.enter_async_context(open_database(login, size=16, share=4, name="calls"))
         gate = await stack.enter_async_context(Gate(for_calls, catalogue).running())
-        context = Context(Control(for_humans, catalogue, admin_url), admin_url, agents_url, settings.trusted_proxies)
+        control, sealer = Control(for_humans, catalogue, admin_url), Sealer(for_humans, settings)
+        context = Context(control, admin_url, agents_url, settings.trusted_proxies, sealer)
         site = Site(agents_url, bool(settings.public_url.agents), admin_url, settings.trusted_proxies)
         proxy = Proxy(gate, site, {mcp.NAME: mcp.McpServer(gate)})
         # Stopped in the reverse of this order.

@@ -119,3 +119,12 @@ catalogue_stale = Gauge("remit_catalogue_stale", "1 if the last reload kept the 
 reload_failures = Counter(
     "remit_catalogue_reload_failures_total", "Reloads that kept the old catalogue.", registry=REGISTRY
 )
+seal_lag = Gauge("remit_seal_lag_seconds", "The age of the oldest record that has no seal yet.", registry=REGISTRY)
+seal_faults = Counter(
+    "remit_seal_faults_total",
+    "Times that the database's seals were not as they were left.",
+    ["fault"],
+    registry=REGISTRY,
+)
+for _fault in ("kept_seal_missing", "untrusted_seal"):
+    seal_faults.labels(_fault)  # an increase shows only in a series that was there before

@@ -50,3 +50,19 @@ CREATE TRIGGER append_only BEFORE UPDATE OR DELETE ON seals
 FOR EACH ROW EXECUTE FUNCTION refuse_change('seals are append-only');
 CREATE TRIGGER never_truncated BEFORE TRUNCATE ON seals
 EXECUTE FUNCTION refuse_change('seals are append-only');
+
+-- For each month that the owner has archived, the signed statement that says so. It is not only a record of the
+-- trail, because that record's own month may be archived in turn.
+CREATE TABLE archived_months (
+    organization_id uuid NOT NULL DEFAULT current_organization(),
+    month           text NOT NULL,
+    line            text NOT NULL,
+    PRIMARY KEY (organization_id, month)
+);
+CALL wall_off('archived_months');
+GRANT SELECT ON archived_months TO :"service";
+
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE ON archived_months
+FOR EACH ROW EXECUTE FUNCTION refuse_change('statements of archiving are append-only');
+CREATE TRIGGER never_truncated BEFORE TRUNCATE ON archived_months
+EXECUTE FUNCTION refuse_change('statements of archiving are append-only');

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from gateway.control import errors
 from gateway.control.actor import Control
+from gateway.control.sealing import Sealer
 from gateway.core.http.source import source_address
 
 STATUS_OF: dict[type[errors.Declined], int] = {
@@ -28,6 +29,7 @@ class Context:
     admin_url: str
     agents_url: str
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...]
+    sealer: Sealer
 
     def source(self, request: web.Request) -> str:
         return source_address(request.remote or "", request.headers.getall("X-Forwarded-For", ()), self.trusted_proxies)

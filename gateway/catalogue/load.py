@@ -35,6 +35,7 @@ def load(path: Path) -> Config:
         listen=main.listen,
         public_url=main.public_url,
         state_dir=(path.parent / main.state_dir).resolve(),
+        keys_dir=(path.parent / (main.keys_dir or main.state_dir / "keys")).resolve(),
         trusted_proxies=tuple(main.trusted_proxies),
         database_url=main.database_url.get_secret_value() if main.database_url else None,
     )

@@ -26,6 +26,7 @@ class Settings:
     listen: Listen
     public_url: PublicUrls
     state_dir: Path
+    keys_dir: Path
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...]
     database_url: str | None = field(repr=False)
 

@@ -106,6 +106,7 @@ class MainFile(IncludedFile, frozen=True):
     public_url: PublicUrls = PublicUrls()
     database_url: DatabaseUrl | None = None
     state_dir: Directory = Path(".remit")
+    keys_dir: Directory | None = None
     trusted_proxies: Annotated[list[IPvAnyNetwork], OneOrMore] = []
     include: Annotated[list[FilePattern], OneOrMore] = []
     notify: dict[OrganizationKey, list[DestinationSection]] = {}

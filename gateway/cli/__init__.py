@@ -4,8 +4,8 @@ from typing import Annotated, Any, ClassVar
 
 import typer
 
-from gateway.cli import host, importing, notify
-from gateway.cli.client import account, agents, api, approvals, definitions, launch, people
+from gateway.cli import host, importing, notify, sealing
+from gateway.cli.client import account, agents, api, approvals, definitions, launch, people, trail
 from gateway.cli.help import Commands, Group
 from gateway.cli.terminal import fail
 from gateway.core.display import visible
@@ -15,6 +15,7 @@ class _Remit(Group):
     sections: ClassVar = {
         "Running a gateway": "init import serve check migrate notify restore-admin demo",
         "Agents": "agent tools definition approval run token",
+        "The trail": "trail",
         "People": "user role",
         "Your account": "login logout whoami password api-token",
     }
@@ -53,6 +54,8 @@ app.add_typer(importing.app, name="import")
 app.add_typer(notify.app, name="notify")
 app.add_typer(people.user, name="user")
 app.add_typer(people.role, name="role")
+trail.app.add_typer(sealing.app)
+app.add_typer(trail.app, name="trail")
 
 
 @app.callback()

@@ -114,6 +114,7 @@ TABLE = {
     "GET /decisions/{id}": Row(OWN_OR_ADMIN),
     "GET /decisions/{id}/explanation": Row(OWN_OR_ADMIN),
     "GET /events": Row(MANAGERS),
+    "GET /trail/export": Row(MANAGERS),
 }
 
 

@@ -23,7 +23,7 @@ def commands(group, path=""):
 
 COMMANDS = dict(commands(typer.main.get_command(app)))
 
-# A line, what a person then reads, and what a script finds.
+# A line, what a person then reads, and what a script finds, unless that is the same.
 TOUR = [
     ("whoami", ADMIN_EMAIL, {"role": "admin"}),
     ("tools", "GET /contacts", {"name": "crm_refund"}),
@@ -69,6 +69,8 @@ TOUR = [
     ("agent revoke old", "old is revoked", {"state": "revoked"}),
     ("user offboard new@example.com", "is offboarded", {"email": "new@example.com"}),
     ("agent show bot", "State\trevoked", {"state": "revoked"}),
+    ("trail export", '"type":"seal"', None),
+    ("trail verify", "Intact.", {"intact": True}),
     ("api-token revoke {token}", "Revoked", {}),
     ("api-token list", "\trevoked\t", {"state": "revoked"}),
     ("logout", "Signed out", {}),
@@ -113,7 +115,7 @@ async def test_every_client_command_does_its_job(cli, remit, tmp_path, as_json):
     for template, read, found in TOUR:
         line = template.format_map(names) + " --password-stdin" * takes(command_of(template), "--password-stdin")
         result = await cli(line + " --json" * as_json, stdin=f"{PASSWORD}\n" * 2)
-        if as_json:
+        if as_json and found is not None:
             printed = json.loads(result.stdout)
             items = printed if isinstance(printed, list) else [printed]
             assert any(found.items() <= item.items() for item in items), (line, printed)

@@ -16,6 +16,7 @@ from gateway.admin.api import (
     approvals,
     credentials,
     explanations,
+    exports,
     mcp,
     openapi,
     passkeys,
@@ -23,6 +24,7 @@ from gateway.admin.api import (
     signals,
     trail,
 )
+from gateway.admin.api.download import Download
 from gateway.admin.api.endpoint import Endpoint
 from gateway.admin.context import CONTEXT, STATUS_OF, UNAVAILABLE
 from gateway.control.errors import Declined, Invalid, NotFound, Unauthenticated
@@ -39,6 +41,7 @@ ENDPOINTS = [
     *mcp.api,
     *signals.api,
     *trail.api,
+    *exports.api,
     *explanations.api,
 ]
 
@@ -53,7 +56,7 @@ def create() -> web.Application:
     return app
 
 
-async def _serve(endpoint: Endpoint, request: web.Request) -> web.Response:
+async def _serve(endpoint: Endpoint, request: web.Request) -> web.StreamResponse:
     context = request.config_dict[CONTEXT]
     given: dict[str, Any] = {"context": context, "source": context.source(request)}
     if endpoint.keys:
@@ -73,6 +76,8 @@ async def _serve(endpoint: Endpoint, request: web.Request) -> web.Response:
         given["actor"] = await presence.prove(given["actor"])
 
     result = await endpoint.handler(**{name: given[name] for name in endpoint.parameters})
+    if isinstance(result, Download):
+        return await result.send(request)
     if isinstance(result, bytes):
         return web.Response(body=result, headers={"Content-Disposition": "attachment"})
     return _json(result, endpoint.status)

@@ -8,9 +8,11 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
+from gateway.admin.api.download import CSV, JSON_LINES, Download
 from gateway.admin.api.endpoint import Endpoint
 
 _REFERENCE = "#/components/schemas/{model}"
+_NOT_JSON: dict[Any, dict[str, Any]] = {bytes: {"application/octet-stream": {}}, Download: {JSON_LINES: {}, CSV: {}}}
 _ERRORS = {
     401: "No valid bearer, or a wrong password at sign-in.",
     403: "Not permitted, or presence is needed.",
@@ -32,7 +34,10 @@ class Error:
 def describe(endpoints: Sequence[Endpoint], prefix: str) -> dict[str, Any]:
     wanted: list[tuple[Any, Literal["validation", "serialization"], TypeAdapter[Any]]] = [
         *((body, "validation", TypeAdapter(body)) for body in {e.body for e in endpoints} if body),
-        *((kind, "serialization", TypeAdapter(kind)) for kind in {Error, *(e.result for e in endpoints)}),
+        *(
+            (kind, "serialization", TypeAdapter(kind))
+            for kind in {Error, *(e.result for e in endpoints)} - {*_NOT_JSON}
+        ),
     ]
     keyed, shared = TypeAdapter.json_schemas(wanted, ref_template=_REFERENCE)
     schemas = {kind: schema for (kind, _), schema in keyed.items()}
@@ -50,7 +55,7 @@ def describe(endpoints: Sequence[Endpoint], prefix: str) -> dict[str, Any]:
 
 def _operation(endpoint: Endpoint, schemas: dict[Any, Any]) -> dict[str, Any]:
     summary, _, description = (inspect.getdoc(endpoint.handler) or "").partition("\n\n")
-    done = {"application/octet-stream": {}} if endpoint.result is bytes else _as_json(schemas[endpoint.result])
+    done = _NOT_JSON.get(endpoint.result) or _as_json(schemas[endpoint.result])
     operation = {
         "operationId": endpoint.handler.__name__,
         "tags": [endpoint.handler.__module__.rpartition(".")[2]],

@@ -4,12 +4,14 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.client import api, output
+from gateway.cli.client import api, output, trail_export, trail_verify
 from gateway.cli.help import Commands
 from gateway.cli.terminal import AsJson
 from gateway.core.display import visible
 
 app = Commands("Export, verify and explain the trail.")
+app.command()(trail_export.export)
+app.command()(trail_verify.verify)
 
 
 @app.command()
