@@ -40,7 +40,7 @@ class _Progress:
 class Reader:
     def __init__(self, database: Database, organization: UUID) -> None:
         self._database, self._organization = database, organization
-        self._holder = uuid4()
+        self.holder = uuid4()
         self._progress: _Progress | None = None
 
     async def step(self, expected: Expectations) -> bool:
@@ -48,7 +48,7 @@ class Reader:
         # Put back only at the end, so that no failure leaves windows that are ahead of the cursor.
         progress, self._progress = self._progress, None
         async with self._database.transaction(self._organization) as tx:
-            position, now = await cursor.claim(tx, self._holder, LEASE), await cursor.now(tx)
+            position, now = await cursor.claim(tx, self.holder, LEASE), await cursor.now(tx)
             if position is None:
                 return False
             if not progress or (progress.cursor, progress.detector.thresholds) != (position.seq, expected.thresholds):

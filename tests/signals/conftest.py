@@ -1,0 +1,1 @@
+from tests.support.signals import quick_cycle  # noqa: F401
