@@ -53,7 +53,7 @@ async def test_a_request_says_how_the_same_call_went_before(remit, visitor, mcp_
         assert expected in text_of(await visitor.get(again))
 
     without_the_trail = await visiting(remit, await remit.admin.add_person("approvals:decide", "files:write"))
-    assert "The same call already ran" in text_of(await without_the_trail.get(again))
+    assert "and the upstream asked for input." in text_of(await without_the_trail.get(again))
 
 
 async def test_a_new_credential_comes_with_a_url_that_works_for_each_upstream(remit, visitor, mcp_agent):
