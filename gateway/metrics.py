@@ -126,5 +126,5 @@ seal_faults = Counter(
     ["fault"],
     registry=REGISTRY,
 )
-for _fault in ("kept_seal_missing", "untrusted_seal"):
+for _fault in ("kept_seal_missing", "untrusted_seal", "order_rewound"):
     seal_faults.labels(_fault)  # an increase shows only in a series that was there before
