@@ -61,9 +61,36 @@ CREATE FUNCTION open_approvals(agent uuid) RETURNS bigint
 LANGUAGE sql VOLATILE
 RETURN (SELECT count(*) FROM approvals WHERE workload_id = agent AND expires_at > now() AND status = 'pending');
 
+-- Allowed calls to tools with limits, numbered without gaps: one row for each batch. Any window is two look-ups.
+CREATE TABLE uses (
+    organization_id uuid NOT NULL DEFAULT current_organization(),
+    counted_for     uuid NOT NULL,  -- an agent or a session
+    tool            text NOT NULL,
+    at              timestamptz NOT NULL,
+    before          bigint NOT NULL,
+    after           bigint NOT NULL,
+    PRIMARY KEY (counted_for, tool, at, organization_id)
+);
+CALL wall_off('uses');
+GRANT SELECT, INSERT, DELETE ON uses TO :"service";
+
+CREATE FUNCTION last_use(who uuid, what text) RETURNS SETOF uses
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM uses WHERE counted_for = who AND tool = what ORDER BY at DESC LIMIT 1
+$$;
+
+-- No row if there was none.
+CREATE FUNCTION uses_since(who uuid, what text, since timestamptz) RETURNS SETOF bigint
+LANGUAGE sql STABLE AS $$
+    SELECT (SELECT after FROM last_use(who, what)) - before
+    FROM uses WHERE counted_for = who AND tool = what AND at > since ORDER BY at LIMIT 1
+$$;
+
+CREATE TYPE limit_query AS (seconds integer, per_session boolean);
+
 CREATE TYPE facts_query AS (
     credential uuid, secret_hash bytea, session uuid, tools_named_like text, tool text, path text,
-    approvals approval_query
+    approvals approval_query, limits limit_query[]
 );
 
 -- One row for each query, in order. `batch_id` is the same in all, and seeds the decisions' ids.
@@ -107,6 +134,13 @@ BEGIN
                    WHERE workload_id = (t.w).id AND target_hash = sha256(convert_to(q.path, 'UTF8'))
                      AND expires_at > moment
                ),
+               'usage', CASE WHEN q.limits IS NULL THEN '[]' ELSE (
+                   SELECT json_agg(coalesce(used, 0) ORDER BY l.ordinality)
+                   FROM unnest(q.limits) WITH ORDINALITY l
+                   LEFT JOIN LATERAL uses_since(
+                       CASE WHEN l.per_session THEN s.id ELSE (t.w).id END, q.tool, moment - l.seconds * interval '1 s'
+                   ) used ON true
+               ) END,
                'approvals', coalesce(approvals.found, '[]'),
                'open_approvals', CASE WHEN approvals.found IS NULL THEN 0 ELSE open_approvals((t.w).id) END
            ),
@@ -149,16 +183,21 @@ CREATE TYPE consequence AS (
     approval_id uuid, permission text, purpose text, expires_at timestamptz, most_open integer
 );
 
+-- A batch's allowed calls to a tool, once for each of its limits.
+CREATE TYPE use AS (agent_id uuid, counted_for uuid, tool text, calls integer, seconds integer, most integer);
+
 -- Returns the agents whose facts no longer hold. None of their decisions is committed, because a later one
 -- in the batch may rest on an earlier one. `late` entries rest on nothing, and may have been sent before.
 CREATE FUNCTION gate_write(
-    organization uuid, premises premise[], decisions trail_entry[], consequences consequence[], late trail_entry[]
+    organization uuid, premises premise[], decisions trail_entry[], consequences consequence[], late trail_entry[],
+    used use[]
 ) RETURNS text[]
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
-    stale uuid[];
-    todo  consequence;
+    stale  uuid[];
+    todo   consequence;
+    moment timestamptz;
 BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE EXCEPTION 'the gate needs READ COMMITTED';
@@ -166,6 +205,11 @@ BEGIN
     PERFORM set_config('remit.organization', organization::text, true);
     -- Alone from the start if anything is to change: upgrading the lock would deadlock.
     PERFORM lock_organization(alone => cardinality(consequences) > 0);
+    -- Batches that count calls of the same agent take turns, on any node. In one order, so that none deadlocks.
+    IF cardinality(used) > 0 THEN
+        PERFORM pg_advisory_xact_lock(hashtext('remit uses'), turn)
+        FROM (SELECT DISTINCT uuid_hash(agent_id) AS turn FROM unnest(used) ORDER BY 1) turns;
+    END IF;
 
     -- A statement of its own, so that its snapshot is taken after the lock was.
     stale := ARRAY(
@@ -186,6 +230,20 @@ BEGIN
                 OR open_approvals(x.agent_id) > x.most_open
             )
         );
+    END IF;
+
+    IF cardinality(used) > 0 THEN
+        moment := clock_timestamp();
+        stale := stale || ARRAY(
+            SELECT u.agent_id FROM unnest(used) u
+            CROSS JOIN LATERAL uses_since(u.counted_for, u.tool, moment - u.seconds * interval '1 s') so_far
+            WHERE so_far + u.calls > u.most
+        );
+        INSERT INTO uses (counted_for, tool, at, before, after)
+        SELECT u.counted_for, u.tool, greatest(moment, last.at + interval '1 microsecond'),
+               coalesce(last.after, 0), coalesce(last.after, 0) + u.calls
+        FROM (SELECT DISTINCT counted_for, tool, calls FROM unnest(used) WHERE agent_id <> ALL (stale)) u
+        LEFT JOIN LATERAL last_use(u.counted_for, u.tool) last ON true;
     END IF;
 
     FOREACH todo IN ARRAY consequences LOOP

@@ -7,6 +7,7 @@ from pydantic import ByteSize, Field, IPvAnyNetwork
 
 from gateway.catalogue.destinations import DestinationSection, OrganizationKey
 from gateway.catalogue.expectations import ScheduleText, Thresholds
+from gateway.catalogue.rules import MAX_RULES, Binding, BoundField, LimitText, RuleSection
 from gateway.catalogue.values import (
     Address,
     Caseless,
@@ -62,6 +63,9 @@ class ToolSection(FileSection, frozen=True):
     approvers: Annotated[int, Field(ge=1, le=2)] = 1
     self_approval: bool = True
     schedule: ScheduleText | None = None
+    rules: Annotated[list[RuleSection], Field(max_length=MAX_RULES)] = []
+    bind: dict[BoundField, Binding] = {}
+    limit: Annotated[list[LimitText], OneOrMore] = []
 
 
 class UpstreamSection(FileSection, frozen=True):

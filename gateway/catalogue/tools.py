@@ -2,6 +2,9 @@
 
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
+from gateway.catalogue.rules import as_rules
 from gateway.catalogue.schema import ToolSection
 from gateway.core.http.request import Endpoint
 from gateway.core.http.resource import ResourceTemplate
@@ -11,6 +14,7 @@ from gateway.core.mcp.http_tools import Layout
 from gateway.core.mcp.routes import parse_uri
 from gateway.core.model import Effect, Tool
 from gateway.core.redaction import Redaction
+from gateway.core.rules.check import fields_read
 from gateway.core.text import fold
 
 MAX_TOOL_NAME = 64
@@ -39,10 +43,13 @@ def endpoint_of(
     ambient_routes: tuple[str, ...],
 ) -> Endpoint:
     tool = _tool(upstream, short_name, entry, ambient_routes)
-    fields = tuple(dict.fromkeys((*(template.fields if template else ()), *entry.record)))
+    rule_fields = fields_read(tool.rules)
+    fields = tuple(dict.fromkeys((*(template.fields if template else ()), *entry.record, *rule_fields)))
+    tool = replace(tool, recorded=tuple(map(".".join, fields)))
     given = {"description": entry.description, "inputSchema": entry.input_schema, "outputSchema": entry.output_schema}
     definition = {key: value for key, value in given.items() if value}
-    return Endpoint(tool, entry.description, entry.hold, template, fields, _redaction(entry, template), definition)
+    redaction = _redaction(entry, template)
+    return Endpoint(tool, entry.description, entry.hold, template, fields, redaction, rule_fields, definition)
 
 
 def layout_of(entry: ToolSection) -> Layout:
@@ -62,10 +69,8 @@ def _tool(upstream: str, short_name: str, entry: ToolSection, ambient_routes: tu
     effect = _effect(entry)
     if entry.ambient and effect is not Effect.READ:
         raise ValueError("only a tool that reads can be ambient; remove 'ambient'")
-    if (entry.approvers > 1 or not entry.self_approval) and effect is not Effect.IRREVERSIBLE:
-        raise ValueError("nobody approves this tool's calls; add 'effect: irreversible'")
     permission = entry.permission or f"{upstream}:{'read' if effect is Effect.READ else 'write'}"
-    return Tool(
+    tool = Tool(
         name=name,
         effect=effect,
         permission=None if permission == "none" else permission,
@@ -76,7 +81,12 @@ def _tool(upstream: str, short_name: str, entry: ToolSection, ambient_routes: tu
         approvers=entry.approvers,
         self_approval=entry.self_approval,
         resource=entry.resource,
+        rules=as_rules(entry.rules, entry.bind),
+        limits=tuple(dict.fromkeys(entry.limit)),
     )
+    if (entry.approvers > 1 or not entry.self_approval) and not tool.may_ask_a_human:
+        raise ValueError("nobody approves this tool's calls; add 'effect: irreversible'")
+    return tool
 
 
 def _effect(entry: ToolSection) -> Effect:

@@ -24,8 +24,10 @@ from gateway.core.model import (
 )
 from gateway.core.permissions import holds, may_approve
 from gateway.core.reasons import SEVERITY, Reason, Verdict
+from gateway.core.rules.check import rules_and_limits
 
 PASSED = "passed"
+ASKS_A_HUMAN = "asks_a_human"
 
 Check = Callable[[Call, Facts], Finding | None]
 
@@ -36,12 +38,16 @@ _PRESENCE_REASONS = {Reason.ALLOWED, Reason.APPROVAL_REQUIRED, Reason.APPROVAL_D
 def decide(call: Call, facts: Facts) -> Decision:
     results: dict[str, str] = {}
     worst: Finding | None = None
+    asking_rule: Finding | None = None
     for stage in _STAGES[:-1] if call.surface in OWN_SURFACES else _STAGES:
         for name, check in stage.items():
             try:
-                finding = check(call, facts)
+                finding = None if check is _presence and not _needs_approval(call, asking_rule) else check(call, facts)
             except Exception:
                 finding = _deny(Reason.CHECK_FAILED)
+            if check is rules_and_limits and finding and finding.verdict is Verdict.STEP_UP:
+                results[name], asking_rule = ASKS_A_HUMAN, finding  # which is for the next check to settle
+                continue
             results[name] = finding.reason if finding else PASSED
             if finding and (worst is None or SEVERITY[finding.verdict] > SEVERITY[worst.verdict]):
                 worst = finding
@@ -49,9 +55,12 @@ def decide(call: Call, facts: Facts) -> Decision:
             break
 
     verdict, reason = (worst.verdict, worst.reason) if worst else (Verdict.ALLOW, Reason.ALLOWED)
-    approval = _approval_for(call, facts) if call.involves_approval and reason in _PRESENCE_REASONS else None
-    spends = worst is None and approval is not None
-    return Decision(verdict, reason, results, worst.detail if worst else "", approval, human_present=spends)
+    is_settled_by_one = reason in _PRESENCE_REASONS and _needs_approval(call, asking_rule)
+    approval = _approval_for(call, facts) if is_settled_by_one else None
+    detail = worst.detail if worst else ""
+    if asking_rule and verdict is Verdict.STEP_UP:
+        detail = f"{asking_rule.detail} {detail}".strip()
+    return Decision(verdict, reason, results, detail, approval, human_present=worst is None and approval is not None)
 
 
 def identity(call: Call, facts: Facts) -> Finding | None:
@@ -147,9 +156,13 @@ def _authority(call: Call, facts: Facts) -> Finding | None:
     return None
 
 
+def _needs_approval(call: Call, asking_rule: Finding | None) -> bool:
+    if call.tool is None or call.continues:
+        return False
+    return call.tool.effect is Effect.IRREVERSIBLE or call.names_approval or asking_rule is not None
+
+
 def _presence(call: Call, facts: Facts) -> Finding | None:
-    if not call.involves_approval:
-        return None
     approval = _approval_for(call, facts)
     if approval and approval.status is ApprovalStatus.DENIED:
         return _deny(Reason.APPROVAL_DENIED, f"Their note: {approval.note}" if approval.note else "")
@@ -217,5 +230,12 @@ def _deny(reason: Reason, detail: str = "") -> Finding:
 _STAGES: tuple[dict[str, Check], ...] = (
     {"identity": identity},
     {"request": _well_formed},
-    {"declared": _declared, "enabled": _enabled, "session": _session, "authority": _authority, "presence": _presence},
+    {
+        "declared": _declared,
+        "enabled": _enabled,
+        "session": _session,
+        "authority": _authority,
+        "rules": rules_and_limits,
+        "presence": _presence,
+    },
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from gateway.core.decide import PASSED
+from gateway.core.decide import ASKS_A_HUMAN, PASSED
 from gateway.core.display import visible
 from gateway.core.model import (
     Approval,
@@ -119,6 +119,10 @@ def _what(call: Call) -> Iterator[str]:
     if tool := call.tool:
         yield f"As defined then, {tool.name} {_EFFECTS[tool.effect]} and needed {tool.permission or 'no permission'}."
         yield f"It covered {_listed(tool.routes, 'no route')}."
+        for number, rule in enumerate(tool.rules, start=1):
+            yield f"Its rule {number} was {rule.then} when {_quoted(rule.when)}."
+        if tool.limits:
+            yield f"It was limited to {_listed(map(str, tool.limits), '')}."
         if tool.approvers > 1:
             yield f"An approval took {tool.approvers} people."
         if not tool.self_approval:
@@ -138,6 +142,8 @@ def _checks(record: DecisionRecord) -> Iterator[str]:
     for check, result in decision.checks.items():
         if result == PASSED:
             yield f"{check}: passed{_why_passed(check, record)}."
+        elif result == ASKS_A_HUMAN:
+            yield f"{check}: a rule asked for a human's approval."
         else:
             yield f"{check}: failed, {Reason(result).error} ({result})."
     if decision.reason is Reason.CANNOT_DECIDE:
@@ -168,6 +174,8 @@ def _why_passed(check: str, record: DecisionRecord) -> str:
         case "authority":
             held = f"both the delegation and the role held {tool.permission}" if tool.permission else "none was needed"
             return f", {held}" if tool.effect is Effect.READ else f", {held}, and writes were on"
+        case "rules":
+            return ", no rule or limit stood against it" if tool.rules or tool.limits else ", the tool had none"
         case "presence" if call.continues:
             return ", a later round needs no approval of its own"
         case "presence":

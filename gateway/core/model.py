@@ -1,11 +1,13 @@
 """What a decision is made from, and what it is.
 
 The trail stores a `Call`, its `Facts` and the `Decision` as they are defined here. So whatever `decide`
-can see is on record, and nothing here may hold a secret, a query or a body.
+can see is on record, and nothing here may hold a secret, a query or a body. The one exception is `Call.args`, for
+which `Call.fields` stands in the trail.
 """
 
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Raw, Struct
 
@@ -20,6 +22,8 @@ MAX_PURPOSE_LENGTH = 1000
 APPROVAL_LIFE = timedelta(minutes=5)
 DENIAL_LIFE = timedelta(minutes=10)
 WITHDRAWAL_GRACE = timedelta(hours=12)
+PER_SESSION = "session"
+LIMIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, PER_SESSION: MAX_SESSION_LIFE.seconds}
 
 
 class Effect(StrEnum):
@@ -57,6 +61,26 @@ class Value(Struct, frozen=True, omit_defaults=True, gc=False):
     """Immutable, and free of cycles, which spares the garbage collector."""
 
 
+class Rule(Value, frozen=True):
+    when: str  # CEL
+    then: Verdict
+    message: str = ""
+
+
+class Limit(Value, frozen=True):
+    """Of allowed calls, in any stretch of that length."""
+
+    calls: int
+    per: str
+
+    def __str__(self) -> str:
+        return f"{self.calls}/{self.per}"
+
+    @property
+    def seconds(self) -> int:
+        return LIMIT_SECONDS[self.per]
+
+
 class Tool(Value, frozen=True):
     name: str
     effect: Effect
@@ -68,6 +92,13 @@ class Tool(Value, frozen=True):
     approvers: int = 1
     self_approval: bool = True  # whether the delegator may be one of them
     resource: str | None = None
+    rules: tuple[Rule, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    recorded: tuple[str, ...] = ()  # so a field that is named here, and is not in a call's `fields`, was absent
+
+    @property
+    def may_ask_a_human(self) -> bool:
+        return self.effect is Effect.IRREVERSIBLE or Verdict.STEP_UP in [rule.then for rule in self.rules]
 
     @property
     def routes_opened(self) -> tuple[str, ...]:
@@ -101,12 +132,20 @@ class Call(Value, frozen=True):
     hung_up: bool = False
     flaw: Finding | None = None
     traceparent: str | None = None
+    withheld: tuple[str, ...] = ()  # the `fields` that are masked, summed up or respelled
+    args: dict[str, Any] | None = None  # as rules see them; never stored
 
     @property
     def involves_approval(self) -> bool:
+        """It does or, if a rule says so, it will."""
         if self.tool is None or self.continues:
             return False
-        return self.names_approval or self.tool.effect is Effect.IRREVERSIBLE
+        return self.names_approval or self.tool.may_ask_a_human
+
+    @property
+    def is_counted(self) -> bool:
+        """Against its tool's limits. A further round is not a further call."""
+        return self.tool is not None and bool(self.tool.limits) and not self.continues
 
 
 class Credential(Value, frozen=True):
@@ -177,6 +216,7 @@ class Facts(Value, frozen=True):
     declarations: tuple[Declaration, ...] = ()
     approvals: tuple[Approval, ...] = ()
     open_approvals: int = 0
+    usage: tuple[int, ...] = ()  # for each of the tool's limits
     redirected: bool = False  # the gateway itself lately passed this agent a redirect to the call's path
 
 

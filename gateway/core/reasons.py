@@ -90,6 +90,13 @@ class Reason(StrEnum):
     WRITES_OFF = ("writes_off", 403, "writes are off for this credential",
         "You can only read. To change anything, ask the person you work for for a credential with writes on.")
 
+    # Rules
+    RULE = "rule", 403, "a rule of this tool forbids the call", _NO_DETOUR
+    RULE_ERROR = ("rule_error", 403, "a rule of this tool could not be applied to the call",
+        "Nothing was sent. Mend the arguments if you can; if not, tell the person you work for.")
+    RATE_LIMITED = ("rate_limited", 429, "this tool has been called as often as its limit allows",
+        "Nothing was sent. Wait before you call it again, and do not look for another way.")
+
     # 5: presence
     APPROVAL_REQUIRED = ("approval_required", 428, "a human must approve this call",
         "Nothing has run. Show the link to the person you work for. Once they approve, repeat exactly the "

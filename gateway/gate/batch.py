@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import timedelta
+from operator import add
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from gateway.core.decide import decide
 from gateway.core.model import (
     MAX_OPEN_APPROVALS,
     OWN_SURFACES,
+    PER_SESSION,
     Approval,
     ApprovalStatus,
     Call,
@@ -17,11 +19,12 @@ from gateway.core.model import (
     DecisionRecord,
     Declaration,
     Facts,
+    Limit,
     Tool,
 )
 from gateway.core.reasons import Verdict
 from gateway.gate.ticket import Ruling, Ticket
-from gateway.store.gate import Action, Caller, Consequence, Entry, Premise, Reading, decision_entry
+from gateway.store.gate import Action, Caller, Consequence, Entry, Premise, Reading, Use, decision_entry
 
 
 class Batch:
@@ -34,6 +37,11 @@ class Batch:
         self._stopped: dict[str, Verdict] = {}
         self._spent: set[str] = set()
         self._asked: defaultdict[str, list[Approval]] = defaultdict(list)
+        self._uses: dict[tuple[str, str, Limit], Use] = {}
+
+    @property
+    def uses(self) -> list[Use]:
+        return list(self._uses.values())
 
     def rule(self, ticket: Ticket, reading: Reading) -> Ruling | None:
         """None if a human must be asked, but has nothing to read yet."""
@@ -51,6 +59,9 @@ class Batch:
             self._stop(ticket, reading, decision.verdict)
         elif decision.human_present and decision.approval:
             self._spend(ticket, reading, decision.approval)
+
+        if decision.verdict is Verdict.ALLOW and call.is_counted:
+            self._count(caller, call, facts)
 
         # An agent that only asks about itself has called no tool; its refusals are recorded all the same.
         if call.surface not in OWN_SURFACES or decision.verdict is not Verdict.ALLOW:
@@ -70,7 +81,16 @@ class Batch:
             known = [replace(a, status=ApprovalStatus.SPENT) if a.id in self._spent else a for a in facts.approvals]
             known += [approval for approval in asked if approval.digest == call.digest]
             facts = replace(facts, approvals=tuple(known), open_approvals=facts.open_approvals + len(asked))
+        if self._uses and call.is_counted:
+            earlier = [self._uses[key].calls if key in self._uses else 0 for key in _counters(call, facts)]
+            facts = replace(facts, usage=tuple(map(add, facts.usage, earlier)))
         return facts
+
+    def _count(self, caller: Caller, call: Call, facts: Facts) -> None:
+        for key in _counters(call, facts):
+            counted_for, tool, limit = key
+            calls = self._uses[key].calls if key in self._uses else 0
+            self._uses[key] = Use(caller.agent_id, counted_for, tool, calls + 1, limit.seconds, limit.calls)
 
     def _with_lost_routes(self, declaration: Declaration) -> Declaration:
         """Routes that the catalogue still has say nothing new, and would only swell the record."""
@@ -106,6 +126,13 @@ class Batch:
             )
         )
         return approval
+
+
+def _counters(call: Call, facts: Facts) -> list[tuple[str, str, Limit]]:
+    tool, session_id = call.tool, facts.session.id if facts.session else ""
+    if tool is None:
+        return []
+    return [(session_id if limit.per == PER_SESSION else facts.agent.id, tool.name, limit) for limit in tool.limits]
 
 
 def _about_approval(action: Action, ticket: Ticket, reading: Reading, approval: Approval) -> Consequence:

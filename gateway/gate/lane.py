@@ -78,7 +78,13 @@ class Lane:
                 try:
                     with self._late.taken() as late:
                         stale = await store.write(
-                            connection, self._organization_id, batch.premises, batch.entries, batch.consequences, late
+                            connection,
+                            self._organization_id,
+                            batch.premises,
+                            batch.entries,
+                            batch.consequences,
+                            late,
+                            batch.uses,
                         )
                 except Exception:
                     self._settle(calls)

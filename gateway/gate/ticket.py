@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from gateway.core.model import OWN_SURFACES, Call, Decision, Facts
+from gateway.core.model import OWN_SURFACES, PER_SESSION, Call, Decision, Facts
 from gateway.core.reasons import Verdict
 from gateway.store.gate import ApprovalQuery, Caller, FactsQuery
 from gateway.store.stored_requests import StoredRequest
@@ -35,6 +35,9 @@ class Ticket:
             call.tool.name if call.tool else None,
             f"/{call.upstream}{call.path}",
             self.approval_query(),
+            [(limit.seconds, limit.per == PER_SESSION) for limit in call.tool.limits]
+            if call.tool and call.is_counted
+            else None,
         )
 
     def approval_query(self) -> ApprovalQuery | None:
@@ -54,9 +57,8 @@ class Ruling(Struct, frozen=True):
     call: Call
     facts: Facts
     decision: Decision
+    stamp: str  # differs once any row that the caller's authority rests on has changed
 
     @property
     def is_recorded(self) -> bool:
         return self.call.surface not in OWN_SURFACES or self.decision.verdict is not Verdict.ALLOW
-
-    stamp: str  # differs once any row that the caller's authority rests on has changed

@@ -145,6 +145,8 @@ def tool_ticket(
         described.fields,
         incoming.session_id(),
         names_approval=token is not None,
+        withheld=described.withheld,
+        args=described.args,
         traceparent=incoming.traceparent,
     )
     return Ticket(

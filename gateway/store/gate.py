@@ -47,6 +47,7 @@ class FactsQuery(NamedTuple):
     tool: str | None = None
     path: str | None = None
     approvals: ApprovalQuery | None = None
+    limits: list[tuple[int, bool]] | None = None  # seconds, and whether it is for each session
 
 
 class Reading(NamedTuple):
@@ -77,6 +78,17 @@ class Consequence(NamedTuple):
     most_open: int | None = None
 
 
+class Use(NamedTuple):
+    """A batch's allowed calls to a tool, and one of its limits."""
+
+    agent_id: UUID
+    counted_for: str  # the agent's id, or its session's
+    tool: str
+    calls: int
+    seconds: int
+    most: int
+
+
 class Entry(NamedTuple):
     id: str
     at: datetime
@@ -90,6 +102,8 @@ class Entry(NamedTuple):
 
 def decision_entry(decision_id: str, agent_id: UUID, record: DecisionRecord) -> Entry:
     tool, decision = record.call.tool, record.decision
+    if record.call.args is not None:
+        record = DecisionRecord(msgspec.structs.replace(record.call, args=None), record.facts, decision)
     return Entry(
         decision_id,
         record.facts.now,
@@ -134,10 +148,11 @@ async def write(
     decisions: Sequence[Entry] = (),
     consequences: Sequence[Consequence] = (),
     late: Sequence[Entry] = (),
+    uses: Sequence[Use] = (),
 ) -> set[str]:
     """Commits durably, and returns the agents whose decisions were left out because their facts changed."""
-    query = "SELECT gate_write($1, $2, $3, $4, $5)"
-    return set(await connection.fetchval(query, organization, premises, decisions, consequences, late))
+    query = "SELECT gate_write($1, $2, $3, $4, $5, $6)"
+    return set(await connection.fetchval(query, organization, premises, decisions, consequences, late, uses))
 
 
 async def remember_redirect(tx: Connection, agent_id: UUID, path: str) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from gateway.core.model import LIMIT_SECONDS
 from gateway.store import organizations, rows
 from gateway.store.database import Connection, Database
 
@@ -32,6 +33,7 @@ async def purge(database: Database) -> None:
         async with database.transaction(organization.id) as tx:
             for table in ("redirects", "rounds", "letters"):
                 await tx.execute(f"DELETE FROM {table} WHERE expires_at < now()")
+            await tx.execute("DELETE FROM uses WHERE at < now() - $1 * interval '1 s'", max(LIMIT_SECONDS.values()))
             await tx.execute("DELETE FROM stored_requests WHERE stored_at < now() - $1::interval", STORED_REQUEST_LIFE)
 
 

@@ -42,6 +42,7 @@ class BodyType:
 class Body:
     fields: Fields
     fingerprint: str
+    hides_fields: bool = False  # a list or a string, in which an upstream may find what the gate does not
 
 
 def body_type(content_type: str | None) -> BodyType:
@@ -82,7 +83,11 @@ def read_body(content: Content, typed: BodyType) -> Body:
 def _read(content: Content, typed: BodyType) -> Body:
     if typed.kind is BodyKind.JSON:
         value, canonical = read_json(content[:])
-        return Body(Fields(list(value.items()) if isinstance(value, dict) else []), _sha256(canonical))
+        return Body(
+            Fields(list(value.items()) if isinstance(value, dict) else []),
+            _sha256(canonical),
+            isinstance(value, list | str),
+        )
     if typed.kind is BodyKind.FORM:
         fields = read_form(content[:].decode(errors="surrogateescape"))
         if not _OPENS_FORM.match(content):

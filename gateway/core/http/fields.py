@@ -1,7 +1,7 @@
 """The fields of a call, from its path, query and body: those that are refused and those that the gate reads."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote_plus
@@ -111,11 +111,14 @@ class FieldPolicy:
                     )
 
 
-def pick(wanted: Iterable[FieldPath], places: Sequence[Fields]) -> dict[str, Any]:
-    """The values of the wanted fields that are present. Each must be given once, spelled exactly."""
+def pick(wanted: Iterable[FieldPath], places: Sequence[Fields], strictly: Collection[FieldPath] = ()) -> dict[str, Any]:
+    """The values of the wanted fields that are present. Each must be given once, spelled exactly.
+
+    One that is wanted `strictly` must not seem absent because its parent came as a string or a list.
+    """
     picked = {}
     for path in wanted:
-        values = [value for place in places for value in _values_at(path, place)]
+        values = [value for place in places for value in _values_at(path, place, path in strictly)]
         if len(values) > 1:
             raise _given_twice(path)
         if values and values[0] is not _ABSENT:
@@ -123,7 +126,7 @@ def pick(wanted: Iterable[FieldPath], places: Sequence[Fields]) -> dict[str, Any
     return picked
 
 
-def _values_at(path: FieldPath, place: Fields) -> Iterable[Any]:
+def _values_at(path: FieldPath, place: Fields, is_strict: bool) -> Iterable[Any]:
     loose_path = [_loosely(step) if place.is_form else fold(step) for step in path]
 
     def overlaps(name: str) -> bool:
@@ -141,13 +144,15 @@ def _values_at(path: FieldPath, place: Fields) -> Iterable[Any]:
         if place.is_form and name in (form_name, ".".join(path)):
             yield place.decoded(value)
         elif not place.is_form and name == path[0]:
-            yield place.decoded(_descend(value, path))
+            yield place.decoded(_descend(value, path, is_strict))
         else:
             raise _given_twice(path)
 
 
-def _descend(value: Any, path: FieldPath) -> Any:
+def _descend(value: Any, path: FieldPath, is_strict: bool) -> Any:
     for step in path[1:]:
+        if isinstance(value, str | list) and is_strict:
+            raise ambiguous(f"What holds the field {'.'.join(path)} must be an object.")
         if not isinstance(value, dict):
             return _ABSENT
         if any(key != step and fold(key) == fold(step) for key in value):

@@ -20,9 +20,10 @@ from gateway.core.http.headers import HeaderPolicy, Headers
 from gateway.core.http.multipart import Content
 from gateway.core.http.resource import ResourceTemplate
 from gateway.core.http.routes import Router
-from gateway.core.model import Effect, Tool
+from gateway.core.model import Tool
 from gateway.core.reasons import ambiguous
 from gateway.core.redaction import Redaction
+from gateway.core.rules.check import as_args
 from gateway.core.text import storable, storable_tree
 
 MAX_RECORDED_FIELD = 1000
@@ -40,7 +41,12 @@ class Endpoint:
     template: ResourceTemplate | None = None
     fields: tuple[FieldPath, ...] = ()
     redaction: Redaction = field(default_factory=Redaction)
+    rule_fields: tuple[FieldPath, ...] = ()  # among `fields`
     definition: Mapping[str, Any] = field(default_factory=dict)  # as much of its MCP definition as the file gives
+
+    @property
+    def reads_args(self) -> bool:
+        return bool(self.rule_fields or (self.template and self.template.uses_args))
 
 
 REFUSED = Endpoint(tool=None)
@@ -75,6 +81,8 @@ class Description:
     resource: str
     digest: str
     fields: dict[str, msgspec.Raw] | None
+    withheld: tuple[str, ...] = ()
+    args: dict[str, Any] | None = None
 
 
 def read_head(
@@ -109,12 +117,12 @@ def _plan_body(head: Head, endpoint: Endpoint, *, fits: bool) -> None:
         raise ambiguous("The request has two Content-Types.")
     typed = head.body_type = body_type(content_types[0] if content_types else None)
     compressed = any(name == "content-encoding" and value != "identity" for name, value in head.headers)
-    if endpoint.template and endpoint.template.uses_args and typed.kind not in _READ_FIRST:
+    if endpoint.reads_args and typed.kind not in _READ_FIRST:
         raise ambiguous("The gate reads this tool's fields, so its body must be JSON, a form or multipart.")
 
     head.body_first = (
         typed.kind in _READ_FIRST
-        or (endpoint.tool is not None and endpoint.tool.effect is Effect.IRREVERSIBLE)
+        or (endpoint.tool is not None and endpoint.tool.may_ask_a_human)
         or (typed.kind is BodyKind.UNTYPED and fits and not compressed)
     )
     if head.body_first and compressed:
@@ -135,6 +143,8 @@ def describe(api: HttpApi, head: Head, endpoint: Endpoint, content: Content | No
     if content and head.body_type:
         body = read_body(content, head.body_type)
         api.fields.check(body.fields, may_authenticate=head.body_type.kind is not BodyKind.JSON)
+        if endpoint.rule_fields and body.hides_fields:
+            raise ambiguous("The gate reads this tool's fields, so its JSON body must be an object.")
         places, fingerprint = [*places, body.fields], body.fingerprint
 
     headers = sorted(head.digested_headers, key=itemgetter(0))
@@ -147,16 +157,22 @@ def describe(api: HttpApi, head: Head, endpoint: Endpoint, content: Content | No
 
 def described(endpoint: Endpoint, places: list[Fields], path: str, digest: str, *, varies: bool) -> Description:
     """`varies` says that there is more to the call than its path. Raises Refusal."""
-    values = pick(endpoint.fields, places) if endpoint.fields else {}
+    values = pick(endpoint.fields, places, endpoint.rule_fields) if endpoint.fields else {}
     resource = endpoint.template.render(values) if endpoint.template else None
     if resource is None:
         resource = f"{path}#{digest}" if varies else path
-    recorded = {name: _recordable(value) for name, value in endpoint.redaction.masked(values).items()}
-    return Description(storable(resource) if values else resource, digest, recorded or None)
+    args = as_args(endpoint.rule_fields, values) if endpoint.rule_fields else None
+    if not values:
+        return Description(resource, digest, None, args=args)
+    fit = {name: _recordable(value) for name, value in endpoint.redaction.masked(values).items()}
+    recorded = {name: msgspec.Raw(msgspec.json.encode(value)) for name, value in fit.items()}
+    withheld = tuple(name for name in values if fit[name] != values[name])
+    return Description(storable(resource), digest, recorded, withheld, args)
 
 
-def _recordable(value: Any) -> msgspec.Raw:
-    encoded = msgspec.json.encode(storable_tree(value))
+def _recordable(value: Any) -> Any:
+    value = storable_tree(value)
+    encoded = msgspec.json.encode(value)
     if len(encoded) > MAX_RECORDED_FIELD:
-        encoded = msgspec.json.encode({"bytes": len(encoded), "sha256": hashlib.sha256(encoded).hexdigest()})
-    return msgspec.Raw(encoded)
+        return {"bytes": len(encoded), "sha256": hashlib.sha256(encoded).hexdigest()}
+    return value

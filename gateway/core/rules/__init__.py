@@ -1,0 +1,1 @@
+"""A tool's rules, bindings and limits. They only narrow."""
