@@ -116,6 +116,8 @@ async def _begin(
     async with reading() as tx:
         covering = await seals.first_covering(tx, until) if until else None
         archives, now = await seals.archive_statements(tx), await seals.now(tx)
+        if await seals.last_seq_drawn(tx) < last_seq:
+            before = None  # new records are being put among old ones
 
     # Only a seal's own signed time may narrow the export. Otherwise it runs from the start, or to the end.
     after, after_seq = None, 0

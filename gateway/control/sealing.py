@@ -34,7 +34,7 @@ class Sealer:
         self.keys = Keys(settings.keys_dir)
         self._kept = KeptSeals(settings.state_dir / "seals")
         self._turns: defaultdict[UUID, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._reported: dict[UUID, tuple[str, int]] = {}
+        self._reported: dict[tuple[UUID, str], int] = {}
 
     def prepare(self) -> None:
         """So that a folder that cannot be used stops the start, and not each seal. Raises DatabaseProblem."""
@@ -82,12 +82,15 @@ class Sealer:
         kept = await asyncio.to_thread(self._kept.newest, organization)
         async with self.database.transaction(organization) as tx:
             twin = await seals.find(tx, kept.body.number) if kept else None
-            newest = await seals.newest(tx)
+            newest, drawn = await seals.newest(tx), await seals.last_seq_drawn(tx)
         next_number, last_seq = (newest.number + 1, newest.last_seq) if newest else (1, 0)
         if kept and (twin is None or twin.line != kept.line):
             # Following the copy leaves a break in the chain that every later export shows.
             self._report(organization, "kept_seal_missing", kept.body.number)
             return Tip(link_to(kept), max(next_number, kept.body.number + 1), last_seq, is_broken=True)
+        if drawn < last_seq:
+            # New records then fall among those that are sealed already, where the lag does not count them.
+            self._report(organization, "order_rewound", next_number - 1)
         if newest is None:
             return Tip(None, next_number, last_seq)
         if own := await asyncio.to_thread(self.own, organization, newest):
@@ -107,7 +110,7 @@ class Sealer:
         return seal if is_in_place and seal.is_by(self.keys.trusted()) else None
 
     def _report(self, organization: UUID, fault: str, number: int) -> None:
-        if self._reported.get(organization) != (fault, number):
-            self._reported[organization] = fault, number
+        if self._reported.get((organization, fault)) != number:
+            self._reported[organization, fault] = number
             metrics.seal_faults.labels(fault).inc()
             logs.warning("seal_fault", fault=fault, organization=organization, seal=number)

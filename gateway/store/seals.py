@@ -51,6 +51,10 @@ async def now(tx: Connection) -> datetime:
     return moment
 
 
+async def last_seq_drawn(tx: Connection) -> int:
+    return int(await tx.fetchval("SELECT coalesce(pg_sequence_last_value('trail_order'), 0)"))
+
+
 async def add(tx: Connection, seal: Signed[Seal]) -> bool:
     """False if another node made that seal first."""
     query = "INSERT INTO seals (number, last_seq, at, line) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING 1"

@@ -57,7 +57,8 @@ def export(
         fail("Choose either --json or --format csv.", 2)
     lines = exported_lines(since, until, form)
     try:
-        sys.stdout.buffer.writelines(lines if sys.stdout.isatty() else with_progress(lines, "Exporting"))
+        for line in lines if sys.stdout.isatty() else with_progress(lines, "Exporting"):
+            sys.stdout.buffer.write(line)
         sys.stdout.buffer.flush()
     except BrokenPipeError:
         raise
