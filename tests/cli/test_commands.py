@@ -10,6 +10,7 @@ import typer
 from gateway.cli import app
 from tests.support.clients import PASSWORD
 from tests.support.definitions import definition, offer
+from tests.support.signals import plant_signal
 from tests.support.stack import ADMIN_EMAIL
 
 PRINT_YAML = {"import mcp"}
@@ -43,6 +44,9 @@ TOUR = [
     ("definition show crm_get_contact", '+ "Changed."', {"changed": True}),
     ("definition accept crm_get_contact --sha256 {offered}", "Accepted", {"changed": False}),
     ("agent connect old", "VS Code: add this to .vscode/mcp.json", {"client": "cursor"}),
+    ("agent signals old", "volume_spike\tactive", {"kind": "volume_spike"}),
+    ("agent review old {signal}", "Reviewed: Reached 120 calls", {"active": False}),
+    ("agent schedule old 'mon 8:00-9:00 utc'", "Mon 08:00-09:00 UTC", {"schedule": "Mon 08:00-09:00 UTC"}),
     ("agent session list old", "live\ttesting", {"purpose": "testing"}),
     ("agent session end old {session}", "Ended", {"purpose": "testing"}),
     ("agent credential mint old --purpose More --kind api", "trm_api_", {"kind": "api", "writes_enabled": False}),
@@ -104,6 +108,7 @@ async def test_every_client_command_does_its_job(cli, remit, tmp_path, as_json):
     await cli(f"login --email {ADMIN_EMAIL} --password-stdin")
     names = {
         "offered": await offer(remit, definition("Changed.")),
+        "signal": await plant_signal(remit, old),
         "first": first,
         "second": second,
         "session": old.credential["session"]["id"],

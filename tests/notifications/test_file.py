@@ -26,7 +26,7 @@ MISTAKES = [
     (HOOK | {"secret": "${NO_SUCH_SECRET}"}, "NO_SUCH_SECRET is unset"),
     (HOOK | {"webhook": "ftp://hush.example.com"}, "expected a URL"),
     (HOOK | {"webhook": "https://example.com:hush"}, "expected a URL"),
-    (HOOK | {"on": ["signal"]}, "'approval', 'quarantine' or 'definition'"),
+    (HOOK | {"on": ["sunrise"]}, "'approval', 'quarantine', 'definition' or 'signal'"),
     (HOOK | {"on": []}, "at least 1"),
     (HOOK | {"secrets": "hush"}, "did you mean secret?"),
     ({"apprise": "nothing://hush"}, "Apprise cannot use this URL"),
@@ -64,7 +64,7 @@ def test_the_manuals_example_loads_with_its_variables_expanded(tmp_path, monkeyp
     chat, hook = loaded(tmp_path, re.search(r"```yml\n(.*?)```", page, re.DOTALL)[1]).destinations
 
     assert (chat.url, chat.kinds) == ("ntfys://ntfy.example.com/approvers", {"approval"})
-    assert (len(hook.signing_keys[0]), hook.kinds) == (32, {"approval", "quarantine", "definition"})
+    assert (len(hook.signing_keys[0]), hook.kinds) == (32, {"approval", "quarantine", "definition", "signal"})
 
 
 def test_apprise_is_not_imported_for_webhooks_alone(tmp_path):
