@@ -11,7 +11,7 @@ GRANT INSERT (signal) ON outbox TO :"service";
 CREATE TABLE signal_cursors (
     organization_id uuid PRIMARY KEY DEFAULT current_organization() REFERENCES organizations,
     seq             bigint NOT NULL DEFAULT 0,
-    -- The time of the record at `seq`.
+    -- The latest time among the records last read.
     at              timestamptz NOT NULL DEFAULT clock_timestamp(),
     holder          uuid,
     held_until      timestamptz NOT NULL DEFAULT '-infinity'
@@ -47,7 +47,8 @@ GRANT SELECT, INSERT (agent_id, kind, subject, at, last_seen_at, evidence),
     UPDATE (last_seen_at, evidence, reviewed_at, reviewed_by, note)
 ON signals TO :"service";
 
--- Allowed calls, in buckets of ten minutes. The spare room lets a count be updated in place.
+-- Allowed calls, in buckets of ten minutes. The spare room lets a count be updated in place. An index by
+-- time would tempt the planner to read every agent's buckets for each agent.
 CREATE TABLE activity (
     organization_id uuid NOT NULL DEFAULT current_organization(),
     agent_id        uuid NOT NULL,
@@ -55,7 +56,6 @@ CREATE TABLE activity (
     calls           integer NOT NULL,
     PRIMARY KEY (agent_id, bucket, organization_id)
 ) WITH (fillfactor = 90);
-CREATE INDEX activity_by_age ON activity (organization_id, bucket);
 CALL wall_off('activity');
 GRANT SELECT, INSERT, UPDATE (calls), DELETE ON activity TO :"service";
 

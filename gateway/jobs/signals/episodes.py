@@ -99,7 +99,8 @@ def _goes_on(earlier: Episode, later: Episode) -> bool:
 
 
 def _lengthen(episode: Episode, until: datetime, calls: int, decision_ids: list[UUID]) -> None:
-    episode.last_seen_at = max(episode.last_seen_at, until)
+    if until > episode.last_seen_at:
+        episode.last_seen_at = until
     evidence = episode.evidence
     evidence.count += calls
     evidence.decision_ids += decision_ids

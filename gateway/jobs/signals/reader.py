@@ -25,7 +25,7 @@ MOST_TO_WARM_UP = 400_000  # records, so that a busy gateway's successor is not 
 
 _BASELINE = timedelta(days=7)
 _NOT_YET_USUAL = timedelta(hours=1)  # or a shift would be its own baseline
-_HISTORIES_AT_ONCE = 100
+_HISTORIES_AT_ONCE = 25
 
 
 @dataclass(slots=True)
@@ -112,6 +112,7 @@ class Reader:
             async with self._database.transaction(self._organization) as tx:
                 usual = await history.usual_peaks(tx, some, until - _BASELINE, until, known_by)
                 networks = await history.networks_of(tx, some)
+                await cursor.claim(tx, self.holder, LEASE)  # a large fleet's histories can outlast one lease
             for agent_id in some:
                 detector.learn(agent_id, at, usual.get(agent_id), networks[agent_id])
 

@@ -29,7 +29,7 @@ class Chunk:
 # As little of a `DecisionRecord` as the signals need. The rest is skipped without being built.
 class _Tool(Struct, gc=False):
     name: str
-    effect: str
+    effect: Effect
 
 
 class _Call(Struct, gc=False):
@@ -42,6 +42,9 @@ class _Call(Struct, gc=False):
 class _Record(Struct, gc=False):
     call: _Call
 
+
+# With statistics that are behind, the planner would sort a whole backlog to find its first few records.
+_IN_INDEX_ORDER = "SET LOCAL enable_sort = off"
 
 _decode = msgspec.json.Decoder(_Record).decode
 
@@ -72,30 +75,34 @@ async def seq_before(tx: Connection, moment: datetime) -> int | None:
     """Where to read from so as to see all since that moment. None if nothing was recorded since."""
     # Ids are in the order of time, which is nearly but not quite that of `seq`.
     query = "SELECT min(seq) - 1 FROM (SELECT seq FROM trail WHERE id >= first_id($1) ORDER BY id LIMIT 1000) first"
+    await tx.execute(_IN_INDEX_ORDER)
     found: int | None = await tx.fetchval(query, moment)
     return found
 
 
 async def read(tx: Connection, after: int, through: int, most: int) -> Chunk | None:
     """`most` counts records of every kind, so that a flood of refusals cannot make a chunk slow."""
-    query = """
-        SELECT seq, at, id, agent_id, CASE WHEN verdict = 'allow' THEN detail END
-        FROM trail WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3
+    last = """
+        SELECT max(seq) AS seq, max(at) AS at
+        FROM (SELECT seq, at FROM trail WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3) chunk HAVING count(*) > 0
     """
-    records = await tx.fetch(query, after, through, most)
+    allowed = """
+        SELECT id, at, agent_id, detail FROM trail WHERE seq > $1 AND seq <= $2 AND verdict = 'allow' ORDER BY seq
+    """
+    await tx.execute(_IN_INDEX_ORDER)
+    if (end := await rows.find(tx, Position, last, after, through, most)) is None:
+        return None
     calls = []
-    for _, at, decision_id, agent_id, detail in records:
-        if detail is None:
-            continue
+    for decision_id, at, agent_id, detail in await tx.fetch(allowed, after, end.seq):
         try:
             call = _decode(detail).call
         except (msgspec.DecodeError, RecursionError):
             logs.warning("signals_skipped_record", id=str(decision_id))
             continue
         if (tool := call.tool) and not call.continues:
-            is_irreversible = tool.effect == Effect.IRREVERSIBLE
+            is_irreversible = tool.effect is Effect.IRREVERSIBLE
             calls.append(Allowed(decision_id, at, agent_id, tool.name, is_irreversible, call.resource, call.source))
-    return Chunk(calls, Position(records[-1]["seq"], records[-1]["at"])) if records else None
+    return Chunk(calls, end)
 
 
 async def lag(tx: Connection) -> float:
@@ -104,4 +111,5 @@ async def lag(tx: Connection) -> float:
         SELECT extract(epoch FROM now() - at)::float8 FROM trail
         WHERE seq > coalesce((SELECT seq FROM signal_cursors), 0) ORDER BY seq LIMIT 1
     """
+    await tx.execute(_IN_INDEX_ORDER)
     return max(await tx.fetchval(query) or 0.0, 0.0)

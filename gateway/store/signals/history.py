@@ -79,8 +79,11 @@ async def purge(tx: Connection) -> bool:
         AND last_seen_at < (SELECT max(last_seen_at) FROM networks WHERE agent_id = it.agent_id)
     """
     activity = """
-        DELETE FROM activity
-        WHERE ctid = ANY (ARRAY(SELECT ctid FROM activity WHERE bucket < now() - $1::interval LIMIT $2))
+        DELETE FROM activity WHERE ctid = ANY (ARRAY(
+            SELECT old.ctid FROM workloads w CROSS JOIN LATERAL (
+                SELECT ctid FROM activity WHERE agent_id = w.id AND bucket < now() - $1::interval LIMIT $2
+            ) old LIMIT $2
+        ))
     """
     await tx.execute(networks, MEMORY)
     return await tx.execute(activity, MEMORY, _PURGED_AT_ONCE) == f"DELETE {_PURGED_AT_ONCE}"
