@@ -1,10 +1,7 @@
 """What the host's operator does from the command line, by holding the database's URL."""
 
-import hashlib
 from dataclasses import dataclass
 from uuid import uuid4
-
-import msgspec
 
 from gateway.catalogue.model import Catalogue
 from gateway.control import ownership, passwords
@@ -71,7 +68,7 @@ async def record_catalogue(db: Database, catalogue: Catalogue, everyone: list[Or
     """Before it takes effect, each organization's trail gets its own part of the catalogue."""
     for organization in everyone:
         tools = list(catalogue.tools(organization.name).values())
-        version = hashlib.sha256(msgspec.json.encode(tools)).hexdigest()
+        version = catalogue.version(organization.name)
         async with db.transaction(organization.id) as tx:
             await database.lock(tx, alone=True)
             await declarations.remember_routes(tx, tools)

@@ -38,7 +38,7 @@ async def test_a_request_shows_its_arguments_and_other_params_but_no_path_or_hea
     page = text_of(await visitor.get(f"/approvals/{approval_id(asked)}"))
 
     assert "wants to call files_wipe</h1>" in page
-    assert '<pre>tools/call files_wipe accept: "*/*" { "target": "disk-7" }</pre>' in page
+    assert '<pre>tools/call files_wipe params.accept: "*/*" { "target": "disk-7" }</pre>' in page
 
 
 async def test_a_request_says_how_the_same_call_went_before(remit, visitor, mcp_agent):

@@ -5,7 +5,6 @@ import jinja2
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from gateway.admin import failures
 from gateway.admin.context import CONTEXT
 from gateway.admin.pages import (
     account,
@@ -58,7 +57,7 @@ def install(app: web.Application) -> None:
     for subject in _SUBJECTS:
         app.add_routes(subject.routes)
     app.add_routes([web.static("/static", ADMIN_UI / "static")])
-    app.middlewares.extend([failures.on_pages, _no_such_page])
+    app.middlewares.append(_no_such_page)
 
 
 @web.middleware

@@ -16,6 +16,7 @@ from aiohttp.typedefs import Handler
 from multidict import MultiDict
 from pydantic import TypeAdapter, ValidationError
 
+from gateway.admin import failures
 from gateway.admin.api.endpoint import SignedChallenge
 from gateway.admin.context import CONTEXT, STATUS_OF, UNAVAILABLE, Context
 from gateway.admin.values import Password
@@ -96,6 +97,8 @@ class Visit:
         values |= {"me": self.me, "form_token": self.form_token, "error": declined and declined.error, "news": news}
         values |= {"url": self.request.rel_url, "admin_url": self.context.admin_url}
         status = STATUS_OF[type(declined)] if declined else 200
+        if declined:
+            failures.count(declined.reason)
         response = aiohttp_jinja2.render_template(template, self.request, values, status=status)
         if news:
             response.del_cookie(_NEWS_COOKIE)
