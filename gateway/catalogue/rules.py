@@ -11,6 +11,7 @@ from gateway.catalogue.yaml_file import FileSection
 from gateway.core.http.resource import parse_field
 from gateway.core.model import LIMIT_SECONDS, Limit, Rule
 from gateway.core.reasons import Verdict
+from gateway.core.rules.check import fields_read
 from gateway.core.rules.conditions import condition
 
 MAX_RULES = 50
@@ -46,6 +47,15 @@ class RuleSection(FileSection, frozen=True):
     when: Annotated[str, AfterValidator(_compiled)]
     then: Annotated[Literal["deny", "step_up", "halt", "revoke"], Caseless]
     message: Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")] = ""
+
+
+def require_readable(rules: Iterable[Rule], body_argument: str | None, header_arguments: Iterable[str]) -> None:
+    """Rules read the request that is sent. These arguments are not among its fields, and would always seem absent."""
+    for name, *_ in fields_read(rules):
+        if name == body_argument:
+            raise ValueError(f"{name} stands for the whole body; in a rule, name the fields inside it without {name}")
+        if name in header_arguments:
+            raise ValueError(f"{name} is sent as a header, which a rule cannot read; remove the rule")
 
 
 def as_rules(written: Iterable[RuleSection], bindings: Mapping[str, str]) -> tuple[Rule, ...]:

@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import Any
 
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from gateway.core.reasons import Reason, Verdict
 
@@ -101,6 +102,11 @@ class Tool(Value, frozen=True):
         return self.effect is Effect.IRREVERSIBLE or Verdict.STEP_UP in [rule.then for rule in self.rules]
 
     @property
+    def without_rules(self) -> "Tool":
+        """For asking about the tool itself. Rules and limits are about one call."""
+        return replace(self, rules=(), limits=())
+
+    @property
     def routes_opened(self) -> tuple[str, ...]:
         return self.routes + self.ambient_routes
 
@@ -133,6 +139,7 @@ class Call(Value, frozen=True):
     flaw: Finding | None = None
     traceparent: str | None = None
     withheld: tuple[str, ...] = ()  # the `fields` that are masked, summed up or respelled
+    judged_before: int = 0  # against its limits, on facts that changed before the commit
     args: dict[str, Any] | None = None  # as rules see them; never stored
 
     @property

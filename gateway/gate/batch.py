@@ -26,6 +26,8 @@ from gateway.core.reasons import Verdict
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.store.gate import Action, Caller, Consequence, Entry, Premise, Reading, Use, decision_entry
 
+_MOST_RACES = 2
+
 
 class Batch:
     def __init__(self, catalogued: Mapping[str, Tool]) -> None:
@@ -44,12 +46,14 @@ class Batch:
         return list(self._uses.values())
 
     def rule(self, ticket: Ticket, reading: Reading) -> Ruling | None:
-        """None if a human must be asked, but has nothing to read yet."""
+        """None if the call must come again, by itself: a human has nothing to read yet, or it keeps losing races."""
         caller, call = ticket.caller, ticket.call
         if call.involves_approval and not ticket.connected():
             call = replace(call, hung_up=True)
         facts = self._up_to_date(reading.facts, call)
         decision = decide(call, facts)
+        if call.is_counted and _steps_aside(ticket, decision):
+            return None
 
         if decision.verdict is Verdict.STEP_UP and decision.approval is None:
             if ticket.unstored_request:
@@ -126,6 +130,15 @@ class Batch:
             )
         )
         return approval
+
+
+def _steps_aside(ticket: Ticket, decision: Decision) -> bool:
+    """A batch that wants all that is left of a limit loses to any smaller one, and might until it has no tries left."""
+    races = ticket.call.judged_before
+    gives_way = decision.verdict is Verdict.ALLOW and races >= _MOST_RACES
+    if decision.verdict is not Verdict.STEP_UP:
+        ticket.call = replace(ticket.call, judged_before=0 if gives_way else races + 1)
+    return gives_way
 
 
 def _counters(call: Call, facts: Facts) -> list[tuple[str, str, Limit]]:

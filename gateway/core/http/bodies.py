@@ -16,6 +16,8 @@ _STRUCTURED = re.compile(r"form-urlencoded|multipart/|json")
 _JSON_TYPE = re.compile(r"[^/]+/(?:x-)?json|[^/]+/.+\+json|application/x-amz-json-1\.\d")
 _OTHER_THAN_UTF8 = re.compile(rb'charset\s*=\s*+(?!"?utf-?8\b)', re.IGNORECASE)
 _FOREIGN_CHARSET = re.compile(rb'charset\s*=\s*+(?!"?(?:utf-?8|us-ascii|iso-8859-1)\b)', re.IGNORECASE)
+_FORM_DATA = re.compile(rb"^content-disposition:[ \t]*form-data", re.IGNORECASE | re.MULTILINE)
+_ENCODED = re.compile(rb"^content-encoding:", re.IGNORECASE | re.MULTILINE)
 _MAX_TEXT_PART = 65536
 _OPENS_OBJECT = re.compile(rb'[\s\0\xef\xbb\xbf\xfe\xff]*+\{[\s\0]*+"')  # in any encoding, after any BOM
 _OPENS_FORM = re.compile(rb"\s*+(?:\Z|\[*+[\w%$&;=.+*~@:\xc2-\xee-][^\"{&=]*+(?:[&=]|\Z))")
@@ -42,7 +44,9 @@ class BodyType:
 class Body:
     fields: Fields
     fingerprint: str
-    hides_fields: bool = False  # a list or a string, in which an upstream may find what the gate does not
+    hides_fields: bool = (
+        False  # a list, a string or a nameless part, in which an upstream may find what the gate does not
+    )
 
 
 def body_type(content_type: str | None) -> BodyType:
@@ -100,18 +104,20 @@ def _read(content: Content, typed: BodyType) -> Body:
 
 
 def _read_multipart(content: Content, boundary: str) -> Body:
-    fields, fingerprint = Fields(is_form=True), hashlib.sha256()
+    fields, fingerprint, hides_fields = Fields(is_form=True), hashlib.sha256(), False
     with memoryview(content) as view:
         for part in read_parts(content, boundary):
             fingerprint.update(f"{_sha256(part.head)}{_sha256(view[part.start : part.end])}".encode())
+            hides_fields |= part.name is None or not _FORM_DATA.search(part.head)
             if part.name is None:
                 continue
             fields.is_utf8 &= not (part.name == "_charset_" or _OTHER_THAN_UTF8.search(part.head))
-            if part.is_file or _FOREIGN_CHARSET.search(part.head) or part.end - part.start > _MAX_TEXT_PART:
+            is_plain = not (part.is_file or _FOREIGN_CHARSET.search(part.head) or _ENCODED.search(part.head))
+            if not is_plain or part.end - part.start > _MAX_TEXT_PART:
                 fields.shadows.append(part.name)
             else:
                 fields.pairs.append((part.name, content[part.start : part.end].decode(errors="surrogateescape")))
-    return Body(fields, fingerprint.hexdigest())
+    return Body(fields, fingerprint.hexdigest(), hides_fields)
 
 
 def _guessable_fields(content: Content) -> Fields:

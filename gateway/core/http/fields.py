@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote_plus
 
@@ -25,6 +26,13 @@ _BRACKETS = re.compile(r"[\[\]]+")
 # The names that appear when `;` separates fields too, as it does for older parsers.
 _BESIDE_SEMICOLON = re.compile(r"(?<=;)[^&;=]++|(?<![^&])[^&;=]++(?=;)")
 _LIKE_UNDERSCORE = str.maketrans(". ", "__")
+_ANY_NESTING = re.compile(r"[.\[\]]+")
+# A lone surrogate, as `read_json` leaves it, and what is invisible: some parsers drop these.
+_DROPPED = re.compile(r"\\ud[0-9a-f]{3}|[\s\x00-\x1f\x7f\u200b-\u200f\ufeff\ud800-\udfff]")
+_BETWEEN_WORDS = re.compile(r"(?<=[^_-])[_-]++(?=.)")
+_NAME_IN_SEGMENT = re.compile(r"[;?&]([^;?&=]++)=")
+_PROTOTYPE = "__proto__"  # JavaScript may find any field inside it
+_MAX_REMEMBERED = 100
 _ABSENT = object()
 
 
@@ -63,6 +71,12 @@ def read_form(text: str) -> Fields:
     return Fields(pairs, [_decode(name) for name in shadows], is_form=True, is_encoded=True)
 
 
+def read_parameters_of_path(parameters: dict[str, str]) -> Fields:
+    """In `7;amount=9`, and in `7?amount=9` once a proxy has decoded it, some find a further field."""
+    shadows = [name for value in parameters.values() if "=" in value for name in _NAME_IN_SEGMENT.findall(value)]
+    return Fields(list(parameters.items()), shadows)
+
+
 def _decode(text: str) -> str:
     return unquote_plus(text, errors="surrogateescape")
 
@@ -70,6 +84,11 @@ def _decode(text: str) -> str:
 def _loosely(name: str) -> str:
     """Equal for names that some framework takes for the same."""
     return fold(name.partition("\0")[0].strip()).translate(_LIKE_UNDERSCORE)
+
+
+def in_any_style(name: str) -> str:
+    """Equal for `dry_run`, `dry-run` and `dryRun`, since many upstreams take one for another."""
+    return _BETWEEN_WORDS.sub("", _DROPPED.sub("", fold(name.partition("\0")[0])))
 
 
 def _steps(name: str) -> list[str]:
@@ -114,7 +133,8 @@ class FieldPolicy:
 def pick(wanted: Iterable[FieldPath], places: Sequence[Fields], strictly: Collection[FieldPath] = ()) -> dict[str, Any]:
     """The values of the wanted fields that are present. Each must be given once, spelled exactly.
 
-    One that is wanted `strictly` must not seem absent because its parent came as a string or a list.
+    One that is wanted `strictly` must not seem absent because it came in another style of naming or nesting, or
+    because its parent came as a string or a list.
     """
     picked = {}
     for path in wanted:
@@ -127,21 +147,17 @@ def pick(wanted: Iterable[FieldPath], places: Sequence[Fields], strictly: Collec
 
 
 def _values_at(path: FieldPath, place: Fields, is_strict: bool) -> Iterable[Any]:
-    loose_path = [_loosely(step) if place.is_form else fold(step) for step in path]
-
     def overlaps(name: str) -> bool:
-        return any(
-            steps[: len(path)] == loose_path[: len(steps)] or steps == ["_".join(loose_path)]
-            for steps in _readings(name, place.is_form)
+        return (_overlaps_remembered if len(name) <= _MAX_REMEMBERED else _overlaps)(
+            name, path, place.is_form, is_strict
         )
 
     if any(map(overlaps, place.shadows)):
         raise _given_twice(path)
-    form_name = path[0] + "".join(f"[{step}]" for step in path[1:])
     for name, value in place.pairs:
         if not overlaps(name):
             continue
-        if place.is_form and name in (form_name, ".".join(path)):
+        if place.is_form and name in (path[0] + "".join(f"[{step}]" for step in path[1:]), ".".join(path)):
             yield place.decoded(value)
         elif not place.is_form and name == path[0]:
             yield place.decoded(_descend(value, path, is_strict))
@@ -149,13 +165,33 @@ def _values_at(path: FieldPath, place: Fields, is_strict: bool) -> Iterable[Any]
             raise _given_twice(path)
 
 
+def _overlaps(name: str, path: FieldPath, is_form: bool, is_strict: bool) -> bool:
+    """Whether some framework could take `name` for the field, for a part of it, or for what holds it."""
+    loose_path = [_loosely(step) if is_form else fold(step) for step in path]
+    if any(_either_leads(steps, loose_path) or steps == ["_".join(loose_path)] for steps in _readings(name, is_form)):
+        return True
+    if not is_strict:
+        return False
+    plain = paths.fully_decoded(name) if is_form else name
+    steps = [in_any_style(step) for step in _ANY_NESTING.split(plain.strip(".[]"), _MAX_STEPS)]
+    return steps[0] == _PROTOTYPE or _either_leads(steps, [in_any_style(step) for step in path])
+
+
+_overlaps_remembered = lru_cache(maxsize=16384)(_overlaps)
+
+
+def _either_leads(steps: list[str], others: list[str]) -> bool:
+    return steps[: len(others)] == others[: len(steps)]
+
+
 def _descend(value: Any, path: FieldPath, is_strict: bool) -> Any:
+    spelling = in_any_style if is_strict else fold
     for step in path[1:]:
         if isinstance(value, str | list) and is_strict:
             raise ambiguous(f"What holds the field {'.'.join(path)} must be an object.")
         if not isinstance(value, dict):
             return _ABSENT
-        if any(key != step and fold(key) == fold(step) for key in value):
+        if any(key != step and spelling(key) in (spelling(step), _PROTOTYPE) for key in value):
             raise _given_twice(path)
         value = value.get(step, _ABSENT)
     return value

@@ -15,7 +15,7 @@ import msgspec
 from gateway.core import tokens
 from gateway.core.http import paths
 from gateway.core.http.bodies import BodyKind, BodyType, body_type, read_body
-from gateway.core.http.fields import FieldPath, FieldPolicy, Fields, pick, read_form
+from gateway.core.http.fields import FieldPath, FieldPolicy, Fields, pick, read_form, read_parameters_of_path
 from gateway.core.http.headers import HeaderPolicy, Headers
 from gateway.core.http.multipart import Content
 from gateway.core.http.resource import ResourceTemplate
@@ -100,7 +100,7 @@ def read_head(
     segments, path = paths.read_path(raw_path, encoded_slashes=api.encoded_slashes)
     endpoint, parameters = api.router.match(method, segments)
     forwarded, digested = api.headers.towards_upstream(headers)
-    places = [Fields(list(parameters.items()))] if endpoint and endpoint.fields else []
+    places = [read_parameters_of_path(parameters)] if endpoint and endpoint.fields else []
     if query:
         places.append(read_form(query))
         api.fields.check(places[-1], may_authenticate=True)
@@ -144,7 +144,7 @@ def describe(api: HttpApi, head: Head, endpoint: Endpoint, content: Content | No
         body = read_body(content, head.body_type)
         api.fields.check(body.fields, may_authenticate=head.body_type.kind is not BodyKind.JSON)
         if endpoint.rule_fields and body.hides_fields:
-            raise ambiguous("The gate reads this tool's fields, so its JSON body must be an object.")
+            raise ambiguous("The gate reads this tool's fields, so its body must be an object, or parts with names.")
         places, fingerprint = [*places, body.fields], body.fingerprint
 
     headers = sorted(head.digested_headers, key=itemgetter(0))

@@ -28,6 +28,8 @@ def rules_and_limits(call: Call, facts: Facts) -> Finding | None:
     if call.is_counted:
         reached = (limit for limit, used in zip(tool.limits, facts.usage, strict=True) if used >= limit.calls)
         findings += [Finding(Verdict.DENY, Reason.RATE_LIMITED, f"The limit is {limit}.") for limit in reached]
+    if findings and all(finding.verdict is Verdict.STEP_UP for finding in findings):  # the approver hears of each
+        return Finding(Verdict.STEP_UP, Reason.APPROVAL_REQUIRED, " ".join(filter(None, (f.detail for f in findings))))
     return max(findings, key=lambda finding: SEVERITY[finding.verdict], default=None)
 
 

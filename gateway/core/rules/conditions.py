@@ -9,10 +9,9 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
-from gateway.core.http.fields import FieldPath
+from gateway.core.http.fields import FieldPath, in_any_style
 from gateway.core.model import Facts
-from gateway.core.rules.reading import Kind, Reads, reads_of
-from gateway.core.text import fold
+from gateway.core.rules.reading import EACH, Kind, Reads, reads_of
 
 MAX_EXPRESSION = 4000
 
@@ -30,8 +29,8 @@ _VARIABLES: dict[str, tuple[cel.Type, Callable[[Facts], object]]] = {
     "session.id": (_TEXT, lambda facts: facts.session.id if facts.session else ""),
     "session.purpose": (_TEXT, lambda facts: facts.session.purpose if facts.session else ""),
 }
-# Not "NaN", which is greater than nothing, nor "010", which some parsers take for eight.
-_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+# Not "NaN", which is greater than nothing. Nor "010" or "90000e-4", which some parsers take for 8 and 90,000.
+_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _IS_OF_KIND: dict[Kind, Callable[[Any], object]] = {
     Kind.TEXT: lambda value: type(value) is str,
     Kind.NUMBER: lambda value: type(value) in (int, float),
@@ -50,15 +49,16 @@ class Condition:
     reads: Reads
     _program: cel.Expression
     _variables: tuple[str, ...]
-    _folded_words: frozenset[str]
+    _restyled_words: frozenset[str]
 
     def holds(self, args: dict[str, Any], facts: Facts) -> bool:
         """Raises RuleError."""
         for path, kind in self.reads.kinds:
-            if (value := _at(args, path)) is not None and not _IS_OF_KIND[kind](value):
+            if not all(map(_IS_OF_KIND[kind], _values_at(args, path))):
                 raise RuleError(f"{'.'.join(path)} must be {kind}.")
         for path in self.reads.fields:
-            self._require_plain(_at(args, path), path)
+            for value in _values_at(args, path):
+                self._require_plain(value, path)
         data = {name: _VARIABLES[name][1](facts) for name in self._variables} | {"args": args}
         try:
             result = self._program.eval(data=data).value()
@@ -74,8 +74,8 @@ class Condition:
             if "\0" in value:  # the library would see only what comes before it
                 raise RuleError(f"{'.'.join(path)} holds a NUL character.")
         elif isinstance(value, dict):
-            if any(key not in self.reads.words and fold(key) in self._folded_words for key in value):
-                raise RuleError(f"A key inside {'.'.join(path)} is in another letter case than the rule's.")
+            if any(key not in self.reads.words and in_any_style(key) in self._restyled_words for key in value):
+                raise RuleError(f"A key inside {'.'.join(path)} is spelled otherwise than in the rule.")
             self._require_plain([*value, *value.values()], path)
         elif isinstance(value, list):
             for item in value:
@@ -98,7 +98,7 @@ def condition(expression: str) -> Condition:
         raise ValueError("it must be true or false; compare it with something")
     reads = reads_of(expression)
     variables = tuple(name for name in _VARIABLES if reads.words.issuperset(name.split(".")))
-    return Condition(reads, program, variables, frozenset(map(fold, reads.words)))
+    return Condition(reads, program, variables, frozenset(map(in_any_style, reads.words)))
 
 
 @cache
@@ -107,7 +107,12 @@ def _environment() -> cel.Env:
     return cel.NewEnv(variables=declared, extensions=[ext_strings.ExtStrings()])
 
 
-def _at(value: Any, path: FieldPath) -> Any:
+def _values_at(args: dict[str, Any], path: FieldPath) -> list[Any]:
+    """Those that are there, and are not null."""
+    values: list[Any] = [args]
     for step in path:
-        value = value.get(step) if isinstance(value, dict) else None
-    return value
+        if step == EACH:
+            values = [item for value in values if isinstance(value, list | dict) for item in value if item is not None]
+        else:
+            values = [value[step] for value in values if isinstance(value, dict) and value.get(step) is not None]
+    return values

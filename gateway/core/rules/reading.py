@@ -19,6 +19,11 @@ _TOKEN = re.compile(
 )
 _QUOTED_NAME = re.compile(r"""(["'])([\w$@ -]+)\1""")
 _EQUALITY = ("==", "!=")
+_LOOPS = ("all", "exists", "exists_one", "filter", "map")
+_KNOWN_TO_REMIT = ("agent", "delegator", "session")
+_MARGIN = [""] * 4
+
+EACH = "*"  # as a step: every item of a list, or every key of an object
 
 
 class Kind(StrEnum):
@@ -33,26 +38,44 @@ class Kind(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Reads:
     fields: tuple[FieldPath, ...]
-    kinds: tuple[tuple[FieldPath, Kind], ...]
+    kinds: tuple[tuple[FieldPath, Kind], ...]  # of fields, and of what is inside them
     words: frozenset[str]  # all that could name something inside a field
 
 
 def reads_of(expression: str) -> Reads:
     """Raises ValueError."""
-    tokens = ["", "", "", *filter(None, _TOKEN.findall(expression)), "", "", "", ""]
-    fields: list[FieldPath] = []
-    kinds = []
-    for start in (at for at, token in enumerate(tokens) if token == "args"):  # noqa: S105
-        path, end = _path_after(tokens, start + 1)
-        if _is_asked_for_a_key(tokens, start, end) and (name := _name_in(tokens[start - 2])) and not path:
-            fields.append((name,))
-        elif path and tokens[start - 1] != ".":
-            fields.append(path)
-            kinds += [(path, kind) for kind in _kinds(tokens[start - 3 : start], tokens[end : end + 4])]
-        else:
-            raise ValueError('name each argument that is read, as in args.amount or args["dry-run"]')
+    tokens = [*_MARGIN, *filter(None, _TOKEN.findall(expression)), *_MARGIN]
+    fields = dict.fromkeys(_field_at(tokens, at) for at, token in enumerate(tokens) if token == "args")  # noqa: S105
     words = frozenset(_name_in(token) or token for token in tokens)
-    return Reads(tuple(dict.fromkeys(fields)), tuple(kinds), words)
+    return Reads(tuple(fields), tuple(dict.fromkeys(_all_kinds(tokens))), words)
+
+
+def _field_at(tokens: list[str], start: int) -> FieldPath:
+    path, end = _path_after(tokens, start + 1)
+    if not path and _is_asked_for_a_key(tokens, start, end) and (name := _name_in(tokens[start - 2])):
+        return (name,)
+    if not path or tokens[start - 1] == ".":
+        raise ValueError('name each argument that is read, as in args.amount or args["dry-run"]')
+    return path
+
+
+def _all_kinds(tokens: list[str]) -> Iterator[tuple[FieldPath, Kind]]:
+    stands_for: dict[str, FieldPath] = {"args": ()}  # and the variable of each loop over a field
+    for start, token in enumerate(tokens):
+        if token not in stands_for or tokens[start - 1] == ".":
+            continue
+        path, end = _path_after(tokens, start + 1)
+        path = stands_for[token] + path
+        while tokens[end] == "[" and tokens[end + 1].isdigit() and tokens[end + 2] == "]":
+            inner, end = _path_after(tokens, end + 3)
+            path = (*path, EACH, *inner)
+        if tokens[end] == "." and tokens[end + 1] in _LOOPS:
+            stands_for[tokens[end + 3]] = (*path, EACH)
+        elif path and tokens[end] not in (".", "["):
+            before, after = tokens[start - 4 : start], tokens[end : end + 4]
+            yield from ((path, kind) for kind in _kinds(before, after))
+            if before[-1] == "in":
+                yield from (((*path, EACH), kind) for kind in _kind_ending(before[:-1]))
 
 
 def _is_asked_for_a_key(tokens: list[str], start: int, end: int) -> bool:
@@ -77,16 +100,18 @@ def _name_in(token: str) -> str | None:
 
 
 def _kinds(before: list[str], after: list[str]) -> Iterator[Kind]:
-    if after[0] in (".", "["):
-        return
     if before[-2:] in (["double", "("], ["int", "("], ["uint", "("]) and after[0] == ")":
         yield Kind.DECIMAL
     if after[0] in _EQUALITY:
         yield from _kind_of(after[1:])
-    if after[:2] == ["in", "["]:
-        yield from _kind_of(after[2:])
-    if before and before[-1] in _EQUALITY:
-        yield from _kind_of([before[-2], ""])
+    if after[0] == "in":
+        yield from _kind_of(after[2:] if after[1] == "[" else after[1:])
+    if before[-1] in _EQUALITY:
+        yield from _kind_ending(before[:-1])
+
+
+def _kind_ending(operand: list[str]) -> Iterator[Kind]:
+    return _kind_of([operand[-3] if operand[-2] == "." else operand[-1], ""])
 
 
 def _kind_of(operand: list[str]) -> Iterator[Kind]:
@@ -96,5 +121,5 @@ def _kind_of(operand: list[str]) -> Iterator[Kind]:
         yield Kind.BOOLEAN
     elif first[:1].isdigit():
         yield Kind.NUMBER
-    elif first.endswith(("'", '"')) or first in ("agent", "delegator", "session"):
+    elif first.endswith(("'", '"')) or first in _KNOWN_TO_REMIT:
         yield Kind.TEXT
