@@ -6,6 +6,7 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.client import HTTPException
 from typing import Any
@@ -22,6 +23,8 @@ START_SECONDS = 10
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _TIMEOUT_SECONDS = 30
+_PIECE_BYTES = 2**18
+_DOWNLOADS = ("application/x-ndjson", "text/csv")
 _UNREACHABLE = 503
 _EXIT_CODES = {422: 2, 401: 3, 403: 4, 404: 5, 409: 6, 429: 7, _UNREACHABLE: 7}
 
@@ -51,27 +54,27 @@ class Client:
 
     def call(self, method: str, path: str, body: dict[str, Any] | None = None, **query: object) -> Any:
         """What is None in the body or the query is left out. Raises Refused."""
-        given = urlencode({name: value for name, value in query.items() if value is not None})
-        data = None if body is None else json.dumps({k: v for k, v in body.items() if v is not None}).encode()
-        request = urllib.request.Request(f"{self.base}{path}{'?' if given else ''}{given}", data, method=method)  # noqa: S310
-        request.add_header("Content-Type", "application/json")
-        if self.bearer:
-            request.add_unredirected_header("Authorization", f"Bearer {self.bearer}")
-        try:
+        with self._reply(method, path, body, query) as reply:
+            return json.load(reply)
+
+    def stream(self, path: str, **query: object) -> Iterator[bytes]:
+        """The lines of a download. Raises Refused, also if it breaks off."""
+        begun: list[bytes] = []
+        with self._reply("GET", path, None, query) as reply:
+            if reply.headers.get_content_type() not in _DOWNLOADS:
+                raise ValueError("not a download")
             try:
-                with self._open(request) as reply:
-                    return json.load(reply)
-            except urllib.error.HTTPError as refusal:
-                said = json.load(refusal)
-                raise Refused(refusal.code, said["reason"], said.get("message", said["error"])) from None
-        except (OSError, HTTPException) as error:
-            cause = getattr(error, "reason", error)
-            cause = getattr(cause, "strerror", None) or cause
-            mend = "Is 'remit serve' running? REMIT_URL names the admin listener."
-            raise Refused(_UNREACHABLE, "unreachable", f"Cannot reach {self._origin}: {cause}.\n{mend}") from None
-        except (ValueError, LookupError, TypeError):
-            mend = "REMIT_URL names the admin listener."
-            raise Refused(_UNREACHABLE, "unreachable", f"{self._origin} does not answer as Remit.\n{mend}") from None
+                # Not readline, which takes a stream that broke off for one that ended.
+                while piece := reply.read1(_PIECE_BYTES):
+                    *ends, rest = piece.split(b"\n")
+                    for end in ends:
+                        yield b"".join([*begun, end, b"\n"])
+                        begun.clear()
+                    begun.append(rest)
+            except (OSError, HTTPException):
+                raise Refused(
+                    _UNREACHABLE, "cut_short", "The export broke off, and is incomplete. Try again."
+                ) from None
 
     def call_present(self, method: str, path: str, body: dict[str, Any], password_stdin: bool) -> Any:
         """Asks for the password only if the gateway says that this change needs it."""
@@ -94,6 +97,30 @@ class Client:
     @property
     def _origin(self) -> str:
         return self.base.removesuffix("/api/v1").removesuffix("/_remit")
+
+    @contextmanager
+    def _reply(self, method: str, path: str, body: dict[str, Any] | None, query: dict[str, object]) -> Iterator[Any]:
+        given = urlencode({name: value for name, value in query.items() if value is not None})
+        data = None if body is None else json.dumps({k: v for k, v in body.items() if v is not None}).encode()
+        request = urllib.request.Request(f"{self.base}{path}{'?' if given else ''}{given}", data, method=method)  # noqa: S310
+        request.add_header("Content-Type", "application/json")
+        if self.bearer:
+            request.add_unredirected_header("Authorization", f"Bearer {self.bearer}")
+        try:
+            try:
+                with self._open(request) as reply:
+                    yield reply
+            except urllib.error.HTTPError as refusal:
+                said = json.load(refusal)
+                raise Refused(refusal.code, said["reason"], said.get("message", said["error"])) from None
+        except (OSError, HTTPException) as error:
+            cause = getattr(error, "reason", error)
+            cause = getattr(cause, "strerror", None) or cause
+            mend = "Is 'remit serve' running? REMIT_URL names the admin listener."
+            raise Refused(_UNREACHABLE, "unreachable", f"Cannot reach {self._origin}: {cause}.\n{mend}") from None
+        except (ValueError, LookupError, TypeError):
+            mend = "REMIT_URL names the admin listener."
+            raise Refused(_UNREACHABLE, "unreachable", f"{self._origin} does not answer as Remit.\n{mend}") from None
 
     def _open(self, request: urllib.request.Request) -> Any:
         """After `remit serve &`, the next command may come first. A refused connection is safe to retry."""

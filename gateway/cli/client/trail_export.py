@@ -2,24 +2,17 @@
 
 import json
 import sys
-import urllib.error
-import urllib.request
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
-from http.client import HTTPException
-from typing import Annotated, Any
-from urllib.parse import urlencode
+from typing import Annotated
 
 import typer
 
 from gateway.cli.client import api
 from gateway.cli.terminal import fail
 from gateway.core.moments import parse_span
-
-_PIECE_BYTES = 2**18
-_UNREACHABLE = 503
 
 
 class Format(StrEnum):
@@ -69,20 +62,7 @@ def export(
 def exported_lines(since: datetime | None, until: datetime | None, form: Format) -> Iterator[bytes]:
     """Raises Refused, also if the stream breaks off."""
     times = {name: moment.isoformat() for name, moment in (("since", since), ("until", until)) if moment}
-    begun: list[bytes] = []
-    with _Downloader.signed_in().open(f"/trail/export?{urlencode({'format': form, **times})}") as reply:
-        try:
-            # Not readline, which takes a stream that broke off for one that ended.
-            while piece := reply.read1(_PIECE_BYTES):
-                *ends, rest = piece.split(b"\n")
-                for end in ends:
-                    yield b"".join([*begun, end, b"\n"])
-                    begun.clear()
-                begun.append(rest)
-        except (OSError, HTTPException):
-            raise api.Refused(
-                _UNREACHABLE, "cut_short", "The export broke off, and is incomplete. Try again."
-            ) from None
+    return api.signed_in().stream("/trail/export", format=form, **times)
 
 
 def with_progress(lines: Iterable[bytes], title: str) -> Iterator[bytes]:
@@ -104,27 +84,3 @@ def with_progress(lines: Iterable[bytes], title: str) -> Iterator[bytes]:
             elif line.startswith(b'{"type":"seal"'):
                 progress.advance(task)
             yield line
-
-
-class _Downloader(api.Client):
-    @classmethod
-    def signed_in(cls) -> "_Downloader":
-        client = api.signed_in()
-        return cls(client.base, client.bearer, client.awaits_start)
-
-    def open(self, path: str) -> Any:
-        request = urllib.request.Request(self.base + path)  # noqa: S310
-        request.add_unredirected_header("Authorization", f"Bearer {self.bearer}")
-        try:
-            reply = self._open(request)
-            if reply.headers.get_content_type() in ("application/x-ndjson", "text/csv"):
-                return reply
-            reply.close()
-        except urllib.error.HTTPError as refusal:
-            with suppress(ValueError, LookupError, TypeError, OSError, HTTPException):
-                said = json.load(refusal)
-                raise api.Refused(refusal.code, said["reason"], said["error"]) from None
-        except (OSError, HTTPException):
-            pass
-        mend = "Is 'remit serve' running? REMIT_URL names the admin listener."
-        raise api.Refused(_UNREACHABLE, "unreachable", f"Cannot get an export from {self._origin}.\n{mend}")
