@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, SecretStr
 from yarl import URL
 
+from gateway.catalogue.secret_files import Secret
 from gateway.core.durations import parse_duration
 from gateway.core.http.fields import FieldPath
 from gateway.core.http.headers import why_unpassable
@@ -21,6 +22,7 @@ RESERVED_UPSTREAMS = ("mcp", "remit", "trail", "people", "workloads", "approvals
 ORGANIZATION_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,62}$"
 
 _VARIABLE = re.compile(r"\$\{(?:(\w+)\})?", re.ASCII)
+_SECRET_FILE = re.compile(r"\$\{file:([^}]+)\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,8 @@ def _text(value: object) -> str:
 
 def _expanded(value: object) -> str:
     def variable(found: re.Match[str]) -> str:
+        if _SECRET_FILE.match(found.string, found.start()):
+            raise ValueError("${file:PATH} is read only under headers, basic, oauth and env; use ${NAME} here")
         if found[1] is None:  # not quoted: in ${NAME:-default} the default may be a secret
             raise ValueError("a variable is written ${NAME}, with no default; mend it")
         if not (content := os.environ.get(found[1], "").strip()):
@@ -79,24 +83,39 @@ def _file_name(value: object) -> str:
     return text
 
 
-def _directory(value: object) -> Path:
+def _path(value: object) -> Path:
     try:
         return Path(_file_name(value)).expanduser()
     except RuntimeError:
         raise ValueError("there is no such home directory; write the path out") from None
 
 
-def _header_value(value: object) -> SecretStr:
-    text = _expanded(value).strip()
+def _one_line(text: str) -> str:
     if not text.isprintable():
         raise ValueError("holds a line break, a no-break space or another invisible character; remove it")
-    return SecretStr(text)
+    return text
+
+
+def _header_value(value: object) -> SecretStr:
+    return SecretStr(_one_line(_expanded(value).strip()))
 
 
 def _secret(value: object) -> SecretStr:
     if "\0" in (text := _expanded(value)):
         raise ValueError("holds a NUL character; remove it")
     return SecretStr(text)
+
+
+def _with_files(text: str, *, is_one_line: bool) -> Secret:
+    """Files are found before variables are expanded, so that no variable's content can name one."""
+
+    def literal(written: str) -> str:
+        return _one_line(_expanded(written)) if is_one_line else _secret(written).get_secret_value()
+
+    pieces = enumerate(_SECRET_FILE.split(text))
+    return Secret(
+        tuple(_path(piece.strip()) if at % 2 else literal(piece) for at, piece in pieces if piece), is_one_line
+    )
 
 
 def _uri(value: object) -> str:
@@ -150,12 +169,15 @@ UpstreamUrl = Annotated[URL, PlainValidator(lambda value: _url(_expanded(value))
 PublicUrl = Annotated[str, PlainValidator(_public_url)]
 DatabaseUrl = Annotated[SecretStr, PlainValidator(_database_url)]
 FilePattern = Annotated[str, PlainValidator(_file_name)]
-Directory = Annotated[Path, PlainValidator(_directory)]
+FilePath = Annotated[Path, PlainValidator(_path)]
+Directory = FilePath
 Seconds = Annotated[float, BeforeValidator(lambda value: parse_duration(_text(value)))]
 HeaderName = Annotated[str, shaped(r"[\w.-]+\*?", "a header's name, such as X-Crm-Region")]
 PassedHeader = Annotated[HeaderName, AfterValidator(_passable)]
 HeaderValue = Annotated[SecretStr, PlainValidator(_header_value)]
 SecretText = Annotated[SecretStr, PlainValidator(_secret)]
+SecretLine = Annotated[Secret, PlainValidator(lambda value: _with_files(_text(value).strip(), is_one_line=True))]
+SecretLines = Annotated[Secret, PlainValidator(lambda value: _with_files(_text(value), is_one_line=False))]
 VariableName = Annotated[str, shaped(r"[A-Za-z_]\w*", "an environment variable's name, such as API_KEY")]
 McpName = Annotated[str, shaped(r"[^\x00-\x1f\x7f]{1,256}", "the name that the upstream lists")]
 UriTemplate = Annotated[str, PlainValidator(_uri)]

@@ -1,10 +1,12 @@
 """URLs in a reply's headers that point at the upstream, turned to point at the gateway."""
 
 import re
+from collections.abc import Iterable
 
 from yarl import URL
 
 from gateway.core.http.headers import Headers
+from gateway.core.http.json_urls import JsonUrls, UrlRewriter
 
 # No upstream is served here. It stands for a place on the upstream's host that is outside its base path.
 ELSEWHERE = "/_remit/elsewhere"
@@ -15,10 +17,16 @@ _LINK_TARGET = re.compile(r"<([^<>]*)>")
 
 
 class Links:
-    def __init__(self, upstream_name: str, upstream_url: URL) -> None:
+    def __init__(
+        self, upstream_name: str, upstream_url: URL, aliases: Iterable[URL] = (), *, in_json: bool = False
+    ) -> None:
         self._prefix = f"/{upstream_name}"
-        self._place = (upstream_url.raw_host, upstream_url.port)
-        self._base_path = upstream_url.raw_path.removesuffix("/")
+        # The longest path first, since one base may lie under another.
+        self._bases = sorted((upstream_url, *aliases), key=lambda base: len(base.raw_path), reverse=True)
+        self.in_json = JsonUrls(self._bases) if in_json else None
+
+    def rewriter(self, gateway: str) -> UrlRewriter | None:
+        return self.in_json and UrlRewriter(self.in_json, gateway + self._prefix)
 
     def rewrite(self, headers: Headers, asked: URL, gateway: str) -> Headers:
         """`asked` is the URL that was sent upstream, against which a relative link is read."""
@@ -38,14 +46,18 @@ class Links:
         """The gateway's path and query for `link`, or None if it points at another host."""
         try:
             url = asked.join(URL(link, encoded=True))
-            host, port = (url.raw_host or "").lower(), url.port
+            on_host = [base for base in self._bases if _is_same_place(url, base)]
         except ValueError:
             return None
-        # Behind a TLS terminator an upstream often names itself with the other scheme.
-        same_port = port == self._place[1] or (url.is_default_port() and asked.is_default_port())
-        if host != self._place[0] or not same_port:
-            return None
-        if not f"{url.raw_path}/".startswith(f"{self._base_path}/"):
-            return ELSEWHERE  # not the path, which may repeat a secret part of the base
-        fragment = f"#{url.raw_fragment}" if url.raw_fragment else ""
-        return self._prefix + url.raw_path_qs.removeprefix(self._base_path) + fragment
+        for base in on_host:
+            base_path = base.raw_path.removesuffix("/")
+            if f"{url.raw_path}/".startswith(f"{base_path}/"):
+                fragment = f"#{url.raw_fragment}" if url.raw_fragment else ""
+                return self._prefix + url.raw_path_qs.removeprefix(base_path) + fragment
+        return ELSEWHERE if on_host else None  # not the path, which may repeat a secret part of the base
+
+
+def _is_same_place(url: URL, base: URL) -> bool:
+    # Behind a TLS terminator an upstream often names itself with the other scheme.
+    same_port = url.port == base.port or (url.is_default_port() and base.is_default_port())
+    return same_port and (url.raw_host or "").lower() == base.raw_host
