@@ -8,10 +8,13 @@ from pathlib import Path
 
 import msgspec
 
+from gateway.catalogue.access import Access
 from gateway.catalogue.destinations import Destinations
 from gateway.catalogue.expectations import Expectations
 from gateway.catalogue.problems import InvalidFile, Problem
 from gateway.catalogue.schema import Listen, PublicUrls
+from gateway.catalogue.secret_files import Secret
+from gateway.catalogue.tls import Tls
 from gateway.core.http.links import Links
 from gateway.core.http.request import Endpoint, HttpApi
 from gateway.core.mcp.calls import McpApi
@@ -40,13 +43,15 @@ class Settings:
 @dataclass(frozen=True, slots=True, repr=False)
 class Server:
     url: str
-    secret_headers: tuple[tuple[str, str], ...] = ()
+    secret_headers: tuple[tuple[str, str], ...] = ()  # those that never change
+    access: Access | None = None
+    tls: Tls | None = None
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Program:
     command: tuple[str, ...]
-    environment: tuple[tuple[str, str], ...] = ()
+    environment: tuple[tuple[str, str | Secret], ...] = ()
     folder: Path = Path()
 
 
@@ -77,6 +82,7 @@ class HttpUpstream(_Upstream):
     links: Links
     layouts: Mapping[str, Layout]  # by the tool's full name
     credential_header: str | None
+    error_is_object: bool
 
 
 @dataclass(frozen=True, slots=True, eq=False)

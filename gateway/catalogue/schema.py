@@ -1,13 +1,14 @@
 """The shape of the file."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ByteSize, Field, IPvAnyNetwork
+from pydantic import ByteSize, Field, IPvAnyNetwork, model_validator
 
+from gateway.catalogue.access import BasicSection, OAuthSection, TlsSection
 from gateway.catalogue.destinations import DestinationSection, OrganizationKey
 from gateway.catalogue.expectations import ScheduleText, Thresholds
-from gateway.catalogue.rules import MAX_RULES, Binding, BoundField, LimitText, RuleSection
+from gateway.catalogue.rules import MAX_RULES, Binding, BoundField, LimitText, RuleSection, as_rules, require_readable
 from gateway.catalogue.values import (
     Address,
     Caseless,
@@ -16,7 +17,6 @@ from gateway.catalogue.values import (
     FieldName,
     FilePattern,
     HeaderName,
-    HeaderValue,
     ListenAddress,
     McpName,
     ObjectSchema,
@@ -27,6 +27,8 @@ from gateway.catalogue.values import (
     PublicUrl,
     RouteText,
     Seconds,
+    SecretLine,
+    SecretLines,
     SecretText,
     ToolName,
     UpstreamName,
@@ -67,17 +69,28 @@ class ToolSection(FileSection, frozen=True):
     bind: dict[BoundField, Binding] = {}
     limit: Annotated[list[LimitText], OneOrMore] = []
 
+    @model_validator(mode="after")
+    def _rules_can_read(self) -> Self:
+        require_readable(as_rules(self.rules, self.bind), self.body_argument, self.header_arguments)
+        return self
+
 
 class UpstreamSection(FileSection, frozen=True):
     url: UpstreamUrl | None = None
     mcp: UpstreamUrl | None = None
     command: list[SecretText] = []
-    env: dict[VariableName, SecretText] = {}
+    env: dict[VariableName, SecretLines] = {}
     shared: bool = False
     idle_timeout: Annotated[Seconds, Field(ge=1)] = 600
     max_processes: Annotated[int, Field(ge=1)] = 64
     organization: Organization | None = None
-    headers: dict[HeaderName, HeaderValue] = {}
+    headers: dict[HeaderName, SecretLine] = {}
+    basic: BasicSection = BasicSection()
+    oauth: OAuthSection = Field(default_factory=OAuthSection.model_construct)  # read only if it is given
+    tls: TlsSection = TlsSection()
+    aliases: Annotated[list[UpstreamUrl], OneOrMore] = []
+    rewrite_urls: bool = False
+    error_style: Annotated[Literal["text", "object"], Caseless] = "text"
     credential_header: HeaderName | None = None
     pass_headers: Annotated[list[PassedHeader], OneOrMore] = []
     drop_headers: Annotated[list[HeaderName], OneOrMore] = []

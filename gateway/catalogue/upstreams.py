@@ -6,9 +6,11 @@ from contextlib import contextmanager, suppress
 from yarl import URL
 
 from gateway.catalogue import tools
+from gateway.catalogue.access import Access, AccessReader
 from gateway.catalogue.model import HttpUpstream, McpPeer, McpUpstream, Program, Server, Upstream
 from gateway.catalogue.problems import Problem
 from gateway.catalogue.schema import ToolSection, UpstreamSection
+from gateway.catalogue.secret_files import read_secret
 from gateway.catalogue.yaml_file import FileSection, YamlFile
 from gateway.core.http.fields import FieldPolicy
 from gateway.core.http.headers import HeaderPolicy
@@ -23,8 +25,8 @@ from gateway.core.reasons import Refusal
 _KINDS = ("url", "mcp", "command")
 # The keys that mean something only for some kinds of upstream.
 _UPSTREAM_KEYS = {
-    ("url",): "credential_header pass_headers drop_headers refuse encoded_slashes",
-    ("url", "mcp"): "headers",
+    ("url",): "credential_header pass_headers drop_headers refuse encoded_slashes aliases rewrite_urls error_style",
+    ("url", "mcp"): "headers basic oauth tls",
     ("mcp", "command"): "shared idle_timeout",
     ("command",): "env max_processes",
 }
@@ -41,6 +43,7 @@ class UpstreamReader:
         self._file, self._name, self._section, self._problems = file, name, section, problems
         self._kinds = [kind for kind in _KINDS if getattr(section, kind)]
         self._fields = FieldPolicy(section.refuse_params, section.pass_params)
+        self._access = AccessReader(file.path.parent, self.reporting)
         self._if_unowned = self._problem("there are several organizations; add 'organization:' to say whose")
 
     def upstream(self) -> Upstream:
@@ -83,9 +86,10 @@ class UpstreamReader:
             self._if_unowned,
             HttpApi(router, headers, self._fields, section.encoded_slashes, section.max_body),
             server,
-            Links(self._name, URL(server.url, encoded=True)),
+            Links(self._name, URL(server.url, encoded=True), section.aliases, in_json=section.rewrite_urls),
             {f"{self._name}_{short_name}": tools.layout_of(entry) for short_name, entry in section.tools.items()},
             section.credential_header,
+            section.error_style == "object",
         )
 
     def _mcp(self) -> McpUpstream:
@@ -107,11 +111,22 @@ class UpstreamReader:
         )
 
     def _server(self, url: str) -> Server:
-        return Server(url, tuple((name, value.get_secret_value()) for name, value in self._section.headers.items()))
+        section, given = self._section, self._section.model_fields_set
+        if sum(("basic" in given, "oauth" in given, "authorization" in map(str.lower, section.headers))) > 1:
+            raise ValueError("basic, oauth and an Authorization header each set that header; keep one")
+        headers = self._access.secrets(section.headers, "headers")
+        fixed = tuple((name, value.text(read_secret)) for name, value in headers if value.is_fixed)
+        changing = tuple((name, value) for name, value in headers if not value.is_fixed)
+        tls = self._access.tls(section.tls, url)
+        basic = self._access.basic(section.basic) if "basic" in given else None
+        oauth = self._access.oauth(section.oauth, tls) if "oauth" in given else None
+        return Server(
+            url, fixed, Access(self._name, changing, basic, oauth) if changing or basic or oauth else None, tls
+        )
 
     def _program(self) -> Program:
         command = tuple(word.get_secret_value() for word in self._section.command)
-        environment = tuple((name, value.get_secret_value()) for name, value in self._section.env.items())
+        environment = self._access.secrets(self._section.env, "env")
         return Program(command, environment, self._file.path.parent.resolve())
 
     def _endpoints(self, add_routes: Callable[[str, ToolSection, Endpoint], None]) -> dict[str, Endpoint]:
