@@ -1,6 +1,7 @@
 """Reads the file and those it includes, and reports every problem that it can find in one go."""
 
 import glob
+from collections.abc import Callable
 from pathlib import Path
 
 from gateway.catalogue.destinations import read_destinations
@@ -13,17 +14,17 @@ from gateway.catalogue.yaml_file import YamlFile, read_yaml
 from gateway.core.schedule import Schedule, parse_schedule
 
 
-def load(path: Path) -> Config:
+def load(path: Path, read: Callable[[Path], YamlFile] = read_yaml) -> Config:
     """Raises InvalidFile."""
     if not path.exists():
         raise InvalidFile(Problem(path, 0, "no such file; run 'remit init', or name one with --config"))
-    file = read_yaml(path)
+    file = read(path)
     main = file.validate(MainFile)
     loader = _Loader()
     loader.add(file, main)
     for included_path in loader.included(file, main.include):
         try:
-            included = read_yaml(included_path)
+            included = read(included_path)
             loader.add(included, included.validate(IncludedFile))
         except InvalidFile as invalid:
             loader.problems += invalid.problems

@@ -11,10 +11,11 @@ from gateway.control.ceremonies import Approves, Challenge
 from gateway.control.errors import Conflict, Forbidden, NotFound
 from gateway.control.requests import RequestShown
 from gateway.core import tokens
+from gateway.core.decide import ASKS_A_HUMAN
 from gateway.core.http.request import Endpoint
 from gateway.core.model import ApprovalStatus, Effect, Tool
 from gateway.core.permissions import DECIDE_APPROVALS, may_approve
-from gateway.store import approvals, people, stored_requests
+from gateway.store import approvals, people, stored_requests, trail
 from gateway.store.approvals import Approval, EarlierRun, RecentCall
 from gateway.store.people import User
 from gateway.store.rows import Page, Window
@@ -25,6 +26,7 @@ MOST_AT_ONCE = 20
 @dataclass(frozen=True, slots=True)
 class ApprovalInFull(Approval):
     tool_description: str
+    rule_message: str | None  # None unless a rule asked for it
     approvers_needed: int
     needs_another: bool  # even after the next person approves
     request: RequestShown | None  # None if it was issued ahead, or has been purged
@@ -53,6 +55,7 @@ async def show(actor: Actor, approval_id: UUID) -> ApprovalInFull:
         approval = await _visible(act, approval_id)
         stored = await stored_requests.find(act.tx, approval.agent_id, approval.digest)
         earlier, recent = await approvals.earlier_runs(act.tx, approval), await approvals.recent_calls(act.tx, approval)
+        asking = await trail.find_decision(act.tx, approval.id)  # a request has the id of the decision that made it
         needs_another = approval.status == ApprovalStatus.PENDING and await _needs_another(act, approval)
     tool, endpoint = _tool_of(act, approval), actor.control.catalogue.current.endpoint(approval.tool)
     request = None
@@ -61,6 +64,7 @@ async def show(actor: Actor, approval_id: UUID) -> ApprovalInFull:
     return ApprovalInFull(
         **asdict(approval),
         tool_description=endpoint.description if endpoint and tool.routes else "",
+        rule_message=asking.detail if asking and ASKS_A_HUMAN in asking.checks.values() else None,
         approvers_needed=tool.approvers,
         needs_another=needs_another,
         request=request,

@@ -51,7 +51,7 @@ async def if_declared(act: Act, agent: Agent, names: Collection[str]) -> list[Re
 def _judged(name: str, tool: Tool | None, facts: model.Facts) -> Reach:
     if tool is None:
         return Reach(name, None, [Reason.TOOL_WITHDRAWN])
-    checks = decide(model.Call(model.Surface.HTTP, "", "", "", upstream_of(name), tool), facts).checks
+    checks = decide(model.Call(model.Surface.HTTP, "", "", "", upstream_of(name), tool.without_rules), facts).checks
     obstacles = [Reason(result) for result in checks.values() if result not in (PASSED, Reason.APPROVAL_REQUIRED)]
     return Reach(name, tool, obstacles, Reason.APPROVAL_REQUIRED in checks.values())
 

@@ -12,7 +12,8 @@ from gateway.admin.values import AgentKey, AgentRef, Delegation, DisplayName, Te
 from gateway.catalogue.expectations import ScheduleText
 from gateway.control import agents, fleet, stops
 from gateway.control.actor import Actor
-from gateway.core.model import Effect
+from gateway.core.model import Effect, Tool
+from gateway.core.reasons import Verdict
 from gateway.store.rows import Page
 from gateway.store.workloads import Agent, Kind, Status
 
@@ -76,6 +77,13 @@ class AgentListing(Listing):
 
 
 @dataclass(frozen=True, slots=True)
+class CatalogueRule:
+    when: str
+    then: Verdict
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
 class CatalogueTool:
     name: str
     description: str
@@ -83,15 +91,22 @@ class CatalogueTool:
     permission: str | None
     routes: list[str]
     ambient: bool
+    rules: list[CatalogueRule]
+    limits: list[str]
 
 
 @api.add("GET /tools")
 async def list_tools(actor: Actor, context: Context) -> Page[CatalogueTool]:
     """List the tools that an agent can declare."""
     described = context.control.catalogue.current.description
-    tools = await agents.list_tools(actor)
-    shown = [CatalogueTool(t.name, described(t), t.effect, t.permission, list(t.routes), t.ambient) for t in tools]
-    return Page(shown, None)
+
+    def shown(tool: Tool) -> CatalogueTool:
+        rules, limits = [CatalogueRule(r.when, r.then, r.message) for r in tool.rules], list(map(str, tool.limits))
+        return CatalogueTool(
+            tool.name, described(tool), tool.effect, tool.permission, list(tool.routes), tool.ambient, rules, limits
+        )
+
+    return Page(list(map(shown, await agents.list_tools(actor))), None)
 
 
 @api.add("POST /agents", 201)

@@ -231,9 +231,10 @@ def reassign(agent: AgentKey, person: Person, password_stdin: PasswordStdin = Fa
 def list_tools(as_json: AsJson = False) -> None:
     """List the tools that an agent can declare."""
     tools = api.signed_in().call("GET", "/tools")["items"]
-    output.listing(
-        tools, as_json, ("name", "effect", "permission", "routes"), "No tools. They are described in remit.yaml."
-    )
+    columns = ["name", "effect", "permission", "routes"]
+    if not as_json and any(tool["rules"] or tool["limits"] for tool in tools):
+        tools, columns = [tool | {"rules": len(tool["rules"]) or None} for tool in tools], [*columns, "rules", "limits"]
+    output.listing(tools, as_json, columns, "No tools. They are described in remit.yaml.")
 
 
 def matching_tools(client: api.Client, patterns: list[str] | None) -> list[Any]:
