@@ -1,0 +1,1 @@
+"""Deciding recorded calls again: under a new file, or with less authority."""
