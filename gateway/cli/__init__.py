@@ -7,6 +7,7 @@ import typer
 from gateway.cli import host, importing, notify, sealing
 from gateway.cli.client import account, agents, api, approvals, definitions, launch, people, trail
 from gateway.cli.help import Commands, Group
+from gateway.cli.history.commands import replay
 from gateway.cli.terminal import fail
 from gateway.core.display import visible
 
@@ -15,7 +16,7 @@ class _Remit(Group):
     sections: ClassVar = {
         "Running a gateway": "init import serve check migrate notify restore-admin demo",
         "Agents": "agent tools definition approval run token",
-        "The trail": "trail",
+        "The trail": "trail replay",
         "People": "user role",
         "Your account": "login logout whoami password api-token",
     }
@@ -47,6 +48,7 @@ app.add_typer(host.app)
 app.add_typer(account.app)
 app.add_typer(launch.app)
 app.command("tools")(agents.list_tools)
+app.command()(replay)
 app.add_typer(agents.app, name="agent")
 app.add_typer(approvals.app, name="approval")
 app.add_typer(definitions.app, name="definition")

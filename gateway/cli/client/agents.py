@@ -9,13 +9,14 @@ from gateway.cli.client import api, connect, credentials, fleet, options, output
 from gateway.cli.client.options import AgentKey, Life, Note, Writes, Yes
 from gateway.cli.client.people import Person, person_id
 from gateway.cli.help import Commands, Group
+from gateway.cli.history.commands import suggest
 from gateway.cli.terminal import AsJson, PasswordStdin, confirm, fail
 
 
 class _Agent(Group):
     sections: ClassVar = {
         "Registering": "create connect apply list show edit reassign",
-        "What it may do": "grant withdraw disable enable",
+        "What it may do": "grant withdraw disable enable suggest",
         "What it holds": "credential launcher-key session",
         "Watching it": "signals review schedule",
         "Stopping it": "suspend resume quarantine lift revoke",
@@ -25,6 +26,7 @@ class _Agent(Group):
 app = Commands("Register agents, change what they may do, and stop them.", _Agent)
 app.command()(fleet.apply)
 app.command()(connect.connect)
+app.command()(suggest)
 app.command()(signals.signals)
 app.command()(signals.review)
 app.command()(signals.schedule)
