@@ -71,6 +71,7 @@ class _Upstream:
     name: str
     organization: str | None
     endpoints: Mapping[str, Endpoint]  # by the tool's full name
+    groups: Mapping[str, tuple[str, ...]]  # full names, of each group and of its tools
     timeout: float
     if_unowned: Problem  # what to say should it need an organization and name none
 
@@ -127,6 +128,9 @@ class Catalogue:
 
     def tools(self, organization: str) -> Mapping[str, Tool]:
         return self._tools.get(organization, {})
+
+    def groups(self, organization: str) -> Mapping[str, tuple[str, ...]]:
+        return {name: tools for upstream in self.upstreams_of(organization) for name, tools in upstream.groups.items()}
 
     def version(self, organization: str) -> str:
         return hashlib.sha256(msgspec.json.encode(list(self.tools(organization).values()))).hexdigest()

@@ -101,6 +101,7 @@ class UpstreamSection(FileSection, frozen=True):
     max_body: Annotated[ByteSize, Field(gt=0, le=2**29)] = ByteSize(32 * 2**20)
     timeout: Annotated[Seconds, Field(gt=0)] = 120
     tools: dict[ToolName, ToolSection] = {}
+    groups: dict[ToolName, Annotated[list[ToolName], OneOrMore]] = {}
 
 
 class Listen(FileSection, frozen=True):

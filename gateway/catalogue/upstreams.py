@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from yarl import URL
 
-from gateway.catalogue import tools
+from gateway.catalogue import groups, tools
 from gateway.catalogue.access import Access, AccessReader
 from gateway.catalogue.model import HttpUpstream, McpPeer, McpUpstream, Program, Server, Upstream
 from gateway.catalogue.problems import Problem
@@ -82,6 +82,7 @@ class UpstreamReader:
             self._name,
             section.organization,
             self._endpoints(add_routes),
+            self._groups(),
             section.timeout,
             self._if_unowned,
             HttpApi(router, headers, self._fields, section.encoded_slashes, section.max_body),
@@ -104,6 +105,7 @@ class UpstreamReader:
             self._name,
             section.organization,
             self._endpoints(add_routes),
+            self._groups(),
             section.timeout,
             self._if_unowned,
             McpApi(router, self._fields, section.max_body),
@@ -148,6 +150,14 @@ class UpstreamReader:
                 endpoints[f"{self._name}_{short_name}"] = endpoint
                 add_routes(short_name, entry, endpoint)
         return endpoints
+
+    def _groups(self) -> dict[str, tuple[str, ...]]:
+        found = {}
+        for group, listed in self._section.groups.items():
+            with self.reporting("groups", group):
+                members = groups.members_of(self._name, group, listed, self._section.tools)
+                found[groups.full_name(self._name, group)] = members
+        return found
 
     def _report_misplaced(self, section: FileSection, keys: dict[tuple[str, ...], str], *place: str) -> None:
         for kinds, names in keys.items():
