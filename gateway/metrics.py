@@ -119,6 +119,15 @@ catalogue_stale = Gauge("remit_catalogue_stale", "1 if the last reload kept the 
 reload_failures = Counter(
     "remit_catalogue_reload_failures_total", "Reloads that kept the old catalogue.", registry=REGISTRY
 )
+job_last_success = Gauge(
+    "remit_job_last_success_timestamp_seconds",
+    "When a background job last succeeded, or began if it has yet to.",
+    ["name", "organization"],
+    registry=REGISTRY,
+)
+job_interval = Gauge(
+    "remit_job_interval_seconds", "The pause between a job's runs.", ["name", "organization"], registry=REGISTRY
+)
 seal_lag = Gauge("remit_seal_lag_seconds", "The age of the oldest record that has no seal yet.", registry=REGISTRY)
 seal_faults = Counter(
     "remit_seal_faults_total",
