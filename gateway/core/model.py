@@ -226,6 +226,12 @@ class Facts(Value, frozen=True):
     usage: tuple[int, ...] = ()  # for each of the tool's limits
     redirected: bool = False  # the gateway itself lately passed this agent a redirect to the call's path
 
+    def counted_for(self, limit: Limit) -> str:
+        """The id of the session or the agent whose calls this limit counts."""
+        if limit.per != PER_SESSION:
+            return self.agent.id
+        return self.session.id if self.session else ""
+
 
 class Decision(Value, frozen=True):
     verdict: Verdict

@@ -11,7 +11,6 @@ from gateway.core.decide import decide
 from gateway.core.model import (
     MAX_OPEN_APPROVALS,
     OWN_SURFACES,
-    PER_SESSION,
     Approval,
     ApprovalStatus,
     Call,
@@ -142,10 +141,8 @@ def _steps_aside(ticket: Ticket, decision: Decision) -> bool:
 
 
 def _counters(call: Call, facts: Facts) -> list[tuple[str, str, Limit]]:
-    tool, session_id = call.tool, facts.session.id if facts.session else ""
-    if tool is None:
-        return []
-    return [(session_id if limit.per == PER_SESSION else facts.agent.id, tool.name, limit) for limit in tool.limits]
+    tool = call.tool
+    return [(facts.counted_for(limit), tool.name, limit) for limit in tool.limits] if tool else []
 
 
 def _about_approval(action: Action, ticket: Ticket, reading: Reading, approval: Approval) -> Consequence:

@@ -55,13 +55,12 @@ def least_for(samples: Collection[_Sample]) -> tuple[list[str], list[str]]:
 
 def _covers(tools: Iterable[str], delegation: Iterable[str], samples: Iterable[_Sample]) -> bool:
     declarations, delegated = tuple(map(Declaration, tools)), tuple(delegation)
-    return all(
-        decide(
-            call, replace(facts, declarations=declarations, agent=replace(facts.agent, delegation=delegated))
-        ).verdict
-        in _PASSING
-        for call, facts in samples
-    )
+
+    def passes(call: Call, facts: Facts) -> bool:
+        agent = replace(facts.agent, delegation=delegated)
+        return decide(call, replace(facts, declarations=declarations, agent=agent)).verdict in _PASSING
+
+    return all(passes(*sample) for sample in samples)
 
 
 def _sample(decision: Any, tool: Tool) -> _Sample:

@@ -41,7 +41,7 @@ class Usage:
         self._swept: datetime | None = None
 
     def before(self, record: DecisionRecord, tool: Tool) -> tuple[int, ...]:
-        """A limit that stood then starts from the gate's own count, which went by commits and so is not in the trail."""
+        """A limit that stood then starts from the gate's own count, which went by the time of each commit."""
         old, facts = record.call.tool, record.facts
         known = dict(zip(old.limits, facts.usage, strict=False)) if old and old.name == tool.name else {}
         return tuple(

@@ -44,9 +44,7 @@ class BodyType:
 class Body:
     fields: Fields
     fingerprint: str
-    hides_fields: bool = (
-        False  # a list, a string or a nameless part, in which an upstream may find what the gate does not
-    )
+    hides_fields: bool = False  # a list, a string or a nameless part, where the gate finds none
 
 
 def body_type(content_type: str | None) -> BodyType:

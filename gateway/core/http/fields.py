@@ -148,9 +148,8 @@ def pick(wanted: Iterable[FieldPath], places: Sequence[Fields], strictly: Collec
 
 def _values_at(path: FieldPath, place: Fields, is_strict: bool) -> Iterable[Any]:
     def overlaps(name: str) -> bool:
-        return (_overlaps_remembered if len(name) <= _MAX_REMEMBERED else _overlaps)(
-            name, path, place.is_form, is_strict
-        )
+        ask = _overlaps_remembered if len(name) <= _MAX_REMEMBERED else _overlaps
+        return ask(name, path, place.is_form, is_strict)
 
     if any(map(overlaps, place.shadows)):
         raise _given_twice(path)
