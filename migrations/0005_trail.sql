@@ -22,8 +22,11 @@ CREATE TABLE trail (
     PRIMARY KEY (organization_id, id)
 ) PARTITION BY RANGE (id);
 CREATE INDEX trail_by_agent ON trail (agent_id, id) WHERE kind = 'decision';
-CREATE INDEX trail_by_tool ON trail (tool, organization_id, id) WHERE tool IS NOT NULL;
+CREATE INDEX trail_by_tool ON trail (tool, organization_id, verdict, id) WHERE tool IS NOT NULL;
+-- Without it, learning that a busy agent never called a busy tool takes reading all the calls of one of them.
+CREATE INDEX trail_by_agent_and_tool ON trail (agent_id, tool, verdict, id) WHERE tool IS NOT NULL;
 CREATE INDEX trail_refusals ON trail (verdict, organization_id, id) WHERE verdict <> 'allow';
+CREATE INDEX trail_refusals_by_agent ON trail (agent_id, verdict, id) WHERE verdict <> 'allow';
 CREATE INDEX trail_events ON trail (organization_id, id) WHERE kind = 'event';
 CREATE INDEX trail_events_by_agent ON trail (agent_id, id) WHERE kind = 'event';
 CALL wall_off('trail');

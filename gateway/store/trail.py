@@ -10,7 +10,7 @@ import msgspec
 from gateway.core.model import DecisionRecord, Outcome, OutcomeState
 from gateway.core.reasons import Verdict
 from gateway.core.text import storable_tree
-from gateway.store import rows
+from gateway.store import rows, trail_search
 from gateway.store.database import Connection
 
 
@@ -105,10 +105,8 @@ def _event(detail: str, **columns: Any) -> Event:
     return Event(detail=msgspec.json.decode(detail), **columns)
 
 
-_SELECT_DECISIONS = """
-    SELECT id, at, agent_id, tool, detail, (SELECT detail FROM trail WHERE id = outcome_id(it.id)) AS outcome
-    FROM (SELECT * FROM trail WHERE kind = 'decision') it
-"""
+_COLUMNS = "it.id, at, agent_id, tool, detail, (SELECT detail FROM trail WHERE id = outcome_id(it.id)) AS outcome"
+_SELECT_DECISIONS = f"SELECT {_COLUMNS} FROM (SELECT * FROM trail WHERE kind = 'decision') it"
 
 
 async def find_decision(tx: Connection, decision_id: UUID) -> Decision | None:
@@ -116,12 +114,30 @@ async def find_decision(tx: Connection, decision_id: UUID) -> Decision | None:
 
 
 async def decisions(tx: Connection, window: rows.Window, only: DecisionFilter) -> rows.Page[Decision]:
+    agent_ids = await _agents_meant(tx, only)
+    if agent_ids is None and only.tool is None:
+        return await _everyones_decisions(tx, window, only)
+    search = trail_search.Search(agent_ids, only.tool, only.verdict, only.since, only.until)
+    ids = await trail_search.newest_ids(tx, search, window.cursor, window.limit + 1)
+    shown = ids[: window.limit]
+    query = f"""
+        SELECT {_COLUMNS} FROM unnest($1::uuid[]) WITH ORDINALITY AS wanted (id, place)
+        CROSS JOIN LATERAL (SELECT * FROM trail WHERE id = wanted.id LIMIT 1) it ORDER BY place
+    """
+    return rows.Page(await rows.every(tx, _decision, query, shown), shown[-1] if len(ids) > len(shown) else None)
+
+
+async def _agents_meant(tx: Connection, only: DecisionFilter) -> list[UUID] | None:
+    if only.delegator_id is None:
+        return [only.agent_id] if only.agent_id else None
+    owned = await tx.fetch("SELECT id FROM workloads WHERE delegator_id = $1", only.delegator_id)
+    return [agent_id for (agent_id,) in owned if only.agent_id in (None, agent_id)]
+
+
+async def _everyones_decisions(tx: Connection, window: rows.Window, only: DecisionFilter) -> rows.Page[Decision]:
     # Spelled so that the index of refusals, which are few, serves any verdict but allow.
     by_verdict = "verdict = ?" if only.verdict is Verdict.ALLOW else "verdict = ? AND verdict <> 'allow'"
     filters = {
-        "agent_id = ?": only.agent_id,
-        "agent_id IN (SELECT id FROM workloads WHERE delegator_id = ?)": only.delegator_id,
-        "tool = ?": only.tool,
         by_verdict: only.verdict,
         "at >= ? AND id >= first_id(?)": only.since,
         "at <= ? AND id < first_id(?::timestamptz + interval '1 ms')": only.until,
