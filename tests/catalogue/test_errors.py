@@ -118,7 +118,6 @@ def test_an_error_never_quotes_a_secret(tmp_path, monkeypatch, content):
 @pytest.mark.parametrize(
     ("within", "key"),
     [
-        *((in_tool, key) for key in ("rules", "limit")),
         *((in_upstream, key) for key in ("aliases", "rewrite_urls", "error_style")),
         (str, "identity"),
     ],

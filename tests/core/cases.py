@@ -17,7 +17,9 @@ from gateway.core.model import (
     Effect,
     Facts,
     Finding,
+    Limit,
     Person,
+    Rule,
     Session,
     Surface,
     Tool,
@@ -40,6 +42,12 @@ PROMPT = Tool("files_greeting", Effect.READ, None, ("prompts/get search",))
 PAGE = Tool("files_page", Effect.READ, "crm:read", ("resources/read docs://pages/{id}",))
 TOOLS = (READ, WRITE, REFUND, PURGE, PROBE, OTHER, SEARCH, WIPE, PROMPT, PAGE)
 PERMISSIONS = ("crm:read", "crm:write", "billing:refund")
+# Each rule's condition, with what it means in Python. One that raises is in error.
+CONDITIONS = {
+    "args.amount > 90": lambda args: args["amount"] > 90,
+    "has(args.amount) && args.amount < 5": lambda args: "amount" in args and args["amount"] < 5,
+    'agent.key == "another"': lambda args: False,
+}
 FLAWS = (
     Reason.MALFORMED_REQUEST,
     Reason.AMBIGUOUS_REQUEST,
@@ -78,6 +86,7 @@ def generated(count):
     for _ in range(count):
         tool = dice.choice((*TOOLS, REFUND, REFUND, WIPE))
         tool = replace(tool, approvers=dice.seldom(1, 2, probability=0.3), self_approval=dice.chance(0.75))
+        tool = dice.with_rules(tool) if dice.chance(0.3) else tool
         yield dice.call(tool), dice.facts(tool)
 
 
@@ -96,12 +105,18 @@ class _Dice(random.Random):
     def expiry(self):
         return self.seldom(LATER, NOW, NOW - TICK)
 
+    def with_rules(self, tool):
+        verdicts = (Verdict.STEP_UP, Verdict.STEP_UP, Verdict.DENY, Verdict.QUARANTINE, Verdict.REVOKE)
+        rules = tuple(Rule(when, self.choice(verdicts)) for when in self.some(CONDITIONS, 0.7))
+        return replace(tool, rules=rules, limits=self.some((Limit(10, "minute"), Limit(10, "session")), 0.4))
+
     def call(self, tool):
         call = call_of(
             tool,
             session_id=self.seldom(None, "own", "own", "another", probability=0.2),
             names_approval=self.chance(0.2),
             continues=self.seldom(None, "an earlier allow", probability=0.1),
+            args=self.seldom({"amount": self.choice([1, 50, 90, 91])}, {}, {"amount": "50"}, probability=0.1),
             hung_up=self.chance(0.1),
             flaw=self.seldom(None, *(Finding(Verdict.DENY, reason) for reason in FLAWS)),
         )
@@ -149,5 +164,6 @@ class _Dice(random.Random):
             declarations=tuple(map(self.declaration, self.some(TOOLS, self.seldom(0.9, 0.2, probability=0.1)))),
             approvals=tuple(self.approval(tool) for _ in range(self.randrange(4))),
             open_approvals=self.choice([0, 0, 19, 20]),
+            usage=tuple(self.seldom(9, 0, 10, 11, probability=0.3) for _ in tool.limits),
             redirected=self.chance(0.1),
         )

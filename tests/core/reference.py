@@ -6,6 +6,8 @@ It is slow and flat on purpose: it lists everything that is wrong with a call, t
 import re
 from datetime import timedelta
 
+from tests.core.cases import CONDITIONS
+
 VERDICTS = ["allow", "step_up", "deny", "quarantine", "revoke"]
 CLOSED = [("api", "mcp"), ("api", "mcp_gateway"), ("mcp", "http")]
 
@@ -19,7 +21,7 @@ def reference(call, facts):
         return "deny", call.flaw.reason
     if call.surface in ("gateway", "mcp_gateway"):  # asking about oneself, for a list or for a session is no tool
         return "allow", "allowed"
-    for check in (declared, enabled, session, authority, presence):
+    for check in (declared, enabled, session, authority, rules, presence):
         wrong += check(call, facts)
     for verdict in reversed(VERDICTS):
         for finding in wrong:
@@ -110,10 +112,33 @@ def authority(call, facts):
         yield "deny", "writes_off"
 
 
+def verdicts_of_rules(call):
+    for rule in call.tool.rules if call.tool else ():
+        try:
+            if CONDITIONS[rule.when](call.args):
+                yield rule.then
+        except (KeyError, TypeError):
+            yield "error"
+
+
+def rules(call, facts):
+    for verdict in verdicts_of_rules(call):
+        if verdict != "step_up":
+            yield ("deny", "rule_error") if verdict == "error" else (verdict, "rule")
+    if call.tool and not call.continues:
+        for position, limit in enumerate(call.tool.limits):
+            if facts.usage[position] + 1 > limit.calls:
+                yield "deny", "rate_limited"
+
+
+def needs_approval(call):
+    if call.tool is None or call.continues:  # whatever had to be approved was, in the first round
+        return False
+    return call.tool.effect == "irreversible" or call.names_approval or "step_up" in verdicts_of_rules(call)
+
+
 def presence(call, facts):
-    if call.continues:  # whatever had to be approved was, in the first round
-        return
-    if call.tool is None or not (call.tool.effect == "irreversible" or call.names_approval):
+    if not needs_approval(call):
         return
     current = [
         each

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from gateway.core.decide import decide
 from gateway.core.model import DecisionRecord
-from gateway.core.reasons import Reason, Verdict
+from gateway.core.reasons import SEVERITY, Reason, Verdict
 from tests.core.cases import generated
-from tests.core.reference import reference
+from tests.core.reference import needs_approval, reference
 from tests.core.test_decide_reasons import GIVEN_ELSEWHERE
 
 
@@ -68,13 +68,25 @@ def test_removing_a_permission_never_turns_a_refusal_into_an_allow(decided, narr
 def test_a_human_is_present_exactly_when_an_allow_spends_an_approval_for_this_call(decided):
     assert any(decision.human_present for *_, decision in decided)
     for call, facts, decision in decided:
-        assert decision.human_present == (decision.verdict is Verdict.ALLOW and call.involves_approval)
+        assert decision.human_present == (decision.verdict is Verdict.ALLOW and needs_approval(call))
         if decision.human_present:
+            assert call.involves_approval
             spent = decision.approval
             assert (spent.status, spent.tool, spent.resource) == ("approved", call.tool.name, call.resource)
             assert spent.digest in (None, call.digest)
             assert spent.expires_at > facts.now
             assert not call.hung_up
+
+
+def test_rules_and_limits_only_narrow(decided):
+    pairs = {
+        (SEVERITY[decision.verdict], SEVERITY[decide(replace(call, tool=call.tool.without_rules), facts).verdict])
+        for call, facts, decision in decided
+        if call.tool
+    }
+
+    assert all(with_them >= without for with_them, without in pairs)
+    assert any(with_them > without for with_them, without in pairs)
 
 
 @dataclass

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from gateway.core.decide import decide
-from gateway.core.model import ApprovalStatus, CredentialKind, Declaration, Finding, Surface
+from gateway.core.model import ApprovalStatus, CredentialKind, Declaration, Finding, Limit, Rule, Surface
 from gateway.core.reasons import Reason, Verdict
 from tests.core.cases import (
     AGENT,
@@ -74,6 +74,13 @@ def approved_by(*permissions):
     return approval(approver=replace(APPROVER, permissions=permissions))
 
 
+def ruled(*verdicts, when="args.amount > 5", **changes):
+    tool = replace(REFUND, effect=WRITE.effect, rules=tuple(Rule(when, verdict) for verdict in verdicts))
+    return call_of(tool, **{"args": {"amount": 6}} | changes)
+
+
+LIMITED = call_of(replace(READ, limits=(Limit(9, "hour"), Limit(3, "session"))))
+
 CASES = {
     "allow allowed": {
         "a declared read": (GET, FACTS),
@@ -84,6 +91,10 @@ CASES = {
         "approved by an approver": (PAY, approval(approver=APPROVER)),
         "approved ahead": (PAY, approval(digest=None)),
         "a later round of an approved call": (call_of(WIPE, continues="earlier"), declaring(WIPE)),
+        "a rule that does not hold": (ruled(Verdict.REVOKE, args={"amount": 5}), FACTS),
+        "approved for a rule": (ruled(Verdict.STEP_UP), approval()),
+        "a limit's last call": (LIMITED, facts_with(usage=(8, 2))),
+        "a later round is not counted": (replace(LIMITED, continues="earlier"), FACTS),
         "a list with no session": (LIST, facts_with(session=None)),
     },
     "deny credential_expired": {"at the very instant": (GET, credential(expires_at=NOW))},
@@ -139,7 +150,16 @@ CASES = {
         "a later round is judged too": (call_of(REFUND, continues="earlier"), credential(writes_enabled=False)),
         "it outranks a step-up": (PAY, credential(writes_enabled=False)),
     },
+    "deny rule": {"no approval outranks it": (ruled(Verdict.STEP_UP, Verdict.DENY), approval())},
+    "quarantine rule": {"it outranks a deny": (ruled(Verdict.DENY, Verdict.QUARANTINE), role())},
+    "revoke rule": {"the worst of several": (ruled(Verdict.REVOKE, Verdict.QUARANTINE), FACTS)},
+    "deny rule_error": {
+        "a missing field": (ruled(Verdict.REVOKE, args={}), FACTS),
+        "no boolean": (ruled(Verdict.STEP_UP, when="args.amount"), approval()),
+    },
+    "deny rate_limited": {"any one of its limits": (LIMITED, facts_with(usage=(3, 3)))},
     "step_up approval_required": {
+        "a rule asks": (ruled(Verdict.STEP_UP), FACTS),
         "not asked yet": (PAY, facts_with(open_approvals=19)),
         "already among twenty open": (PAY, replace(approval(status=ApprovalStatus.PENDING), open_approvals=20)),
         "spent": (PAY, approval(status=ApprovalStatus.SPENT)),

@@ -12,6 +12,7 @@ from tests.support.stack import CRM
 
 TWO_CRMS = CRM + CRM.replace("upstreams:\n  crm:", "  theirs:").replace("default", "other")
 NOT_OF_A_TENANT = {"migrations", "service_login", "password_guesses", "challenges"}
+IN_USE_BY_BOTH = ("people", "credentials", "approvals", "stored_requests", "trail", "pins", "rounds", "letters", "uses")
 TABLES = "SELECT relname FROM pg_class WHERE relnamespace = 'remit'::regnamespace AND relkind IN ('r', 'p')"
 
 
@@ -32,7 +33,15 @@ async def tenant_tables(remit, agent, neighbour):
     await observe(remit, {"crm_refund": definition()})
     await observe(remit, {"theirs_refund": definition()}, "other")
     await remit.sql("INSERT INTO redirects SELECT organization_id, id, '', now() + interval '1 hour' FROM workloads")
-    await remit.sql("INSERT INTO rounds SELECT organization_id, '', id, id, '', id, '', '', 'infinity' FROM workloads")
+    await remit.sql("""
+        INSERT INTO rounds (organization_id, token_hash, workload_id, credential_id, digest, decision_id, number, asked,
+                            expires_at)
+        SELECT organization_id, '', id, id, '', id, 1, '{}', 'infinity' FROM workloads
+    """)
+    await remit.sql("""
+        INSERT INTO uses (organization_id, counted_for, tool, at, before, after)
+        SELECT organization_id, id, '', now(), 0, 1 FROM workloads
+    """)
     await remit.sql("""
         INSERT INTO letters (organization_id, credential_id, address, body, expires_at)
         SELECT organization_id, id, '', '', 'infinity' FROM credentials
@@ -63,7 +72,7 @@ async def test_every_table_is_walled_off_but_those_known_to_hold_no_tenants_rows
 async def test_a_query_without_a_where_sees_only_its_own_organization(remit, tenant_tables):
     async with remit.as_owner() as owner, serving(remit, "default") as ours, remit.as_weak_role() as nobodys:
         own = await ours.fetchval("SELECT current_organization()")
-        for table in ("people", "credentials", "approvals", "stored_requests", "trail", "pins", "rounds", "letters"):
+        for table in IN_USE_BY_BOTH:
             assert len(await organizations_in(owner, table)) == 2, table
         for table in tenant_tables:
             assert await organizations_in(ours, table) == await organizations_in(owner, table) & {own}, table
