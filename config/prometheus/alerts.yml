@@ -140,3 +140,13 @@ groups:
         annotations:
           summary: "Signals are over a minute behind the trail."
           runbook: docs/runbook.md#remitsignalsbehind
+
+      - alert: RemitJobFailing
+        expr: |
+          time() - remit_job_last_success_timestamp_seconds > remit_job_interval_seconds + 120
+          unless on (instance) remit_database_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The job {{ $labels.name }} keeps failing at {{ $labels.instance }}."
+          runbook: docs/runbook.md#remitjobfailing

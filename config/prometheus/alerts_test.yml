@@ -132,3 +132,15 @@ tests:
     promql_expr_test:
       - {expr: *firing, eval_time: 10m, exp_samples: []}
       - {expr: *firing, eval_time: 16m, exp_samples: [{labels: '{alertname="RemitSignalsBehind"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'remit_job_last_success_timestamp_seconds{name="purge"}', values: 0x30}
+      - {series: 'remit_job_interval_seconds{name="purge"}', values: 3600x30}
+      - {series: 'remit_job_last_success_timestamp_seconds{name="seal",organization="a"}', values: 0+60x30}
+      - {series: 'remit_job_interval_seconds{name="seal",organization="a"}', values: 3x30}
+      - {series: 'remit_job_last_success_timestamp_seconds{name="seal",organization="b"}', values: 0+60x10 600x19}
+      - {series: 'remit_job_interval_seconds{name="seal",organization="b"}', values: 3x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 16m, exp_samples: []}
+      - {expr: *firing, eval_time: 19m, exp_samples: [{labels: '{alertname="RemitJobFailing"}', value: 1}]}

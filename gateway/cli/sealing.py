@@ -74,6 +74,7 @@ def archive(
     from gateway.control import archiving
     from gateway.control.sealing import Sealer
     from gateway.store import archives, migrate
+    from gateway.store.seal_files import Keys
 
     async def run(url: str) -> tuple[list[str], list[Path]]:
         login = (await migrate.prepare(url)).service
@@ -86,6 +87,7 @@ def archive(
 
     with serving.explained():
         settings = load(config).settings
+        Keys(settings.keys_dir).signer()  # before a database is started in what may be the wrong folder
         with storage(settings) as stored:
             months, files = uvloop.run(run(stored.url))
     if as_json:

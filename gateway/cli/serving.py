@@ -25,6 +25,7 @@ from gateway.control.errors import Declined
 from gateway.listeners import CannotListen
 from gateway.store import housekeeping, migrate, organizations
 from gateway.store.database import Database, DatabaseProblem, Unavailable, open_database
+from gateway.store.seal_files import Keys
 from gateway.workers import supervisor, tune_garbage_collection
 from gateway.workers.slot import CannotStart
 
@@ -75,6 +76,7 @@ def found(path: Path, organization: str, email: str, password: str) -> tuple[hos
         except OSError as error:
             fail(f"Cannot write {path}: {error.strerror}.")
     config = load(path)
+    Keys(config.settings.keys_dir).prepare()
 
     async def work(database: Database) -> host.Founded:
         founded = await host.found_organization(database, organization, email, password)

@@ -13,9 +13,10 @@ from gateway.control.sealing import Sealer
 from gateway.core.seals import documents
 from gateway.core.seals.documents import Archived
 from gateway.core.seals.verifier import Verifier
-from gateway.store import archives, organizations, seals
+from gateway.store import archives, organizations, seals, trail_order
 from gateway.store.database import Database
-from gateway.store.seal_files import sync_folder
+from gateway.store.organizations import Organization
+from gateway.store.seal_files import file_name_for, sync_folder
 
 # An outcome is filed under its call's month, and a call may outlast that month.
 _SETTLING = timedelta(days=1)
@@ -34,7 +35,7 @@ async def archive(
 ) -> tuple[list[str], list[Path]]:
     """The months that were dropped, and the files that hold them: one for each organization."""
     async with owner.connection() as connection:
-        now = await seals.now(connection)
+        now = await trail_order.now(connection)
         months = [month for month in await archives.months(connection) if month < f"{before:%Y-%m}"]
     if before > now - _SETTLING:
         latest = f"{now - _SETTLING:%Y-%m}"
@@ -45,7 +46,8 @@ async def archive(
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     files = []
     for organization in await organizations.everyone(sealer.database):
-        path = folder / f"{organization.name}-before-{before:%Y-%m}-at-{now:%Y%m%dT%H%M%S.%f}.jsonl"
+        await _require_own_keys(sealer, organization)
+        path = folder / f"{file_name_for(organization.name)}-before-{before:%Y-%m}-at-{now:%Y%m%dT%H%M%S.%f}.jsonl"
         files.append(await _save(await exports.for_host(sealer, organization, before), path))
         if files[-1].problems and not despite_problems:
             mend = f"See 'remit trail verify {path}'. To archive it as it is, add --despite-problems."
@@ -59,6 +61,15 @@ async def archive(
         statements = [documents.sign(_statement(saved, month, now), sealer.keys.signer()) for saved in files]
         await archives.drop(owner, month, statements, last_seqs)
     return months, [saved.path for saved in files]
+
+
+async def _require_own_keys(sealer: Sealer, organization: Organization) -> None:
+    """Archiving seals, and a seal by a key that the gateways do not know would spoil the chain for good."""
+    async with sealer.database.transaction(organization.id) as tx:
+        newest = await seals.newest(tx)
+    if newest and not sealer.own(organization.id, newest):
+        why = f"No key in {sealer.keys.folder} made the newest seal of {organization.name}. Nothing was dropped."
+        raise Conflict("not_verified", f"{why}\nSet keys_dir to the gateway's keys, or see 'remit trail verify'.")
 
 
 async def _save(export: Export, path: Path) -> Saved:

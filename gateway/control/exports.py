@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from uuid import UUID
 
@@ -15,7 +15,7 @@ from gateway.control.sealing import Sealer
 from gateway.core.permissions import READ_TRAIL
 from gateway.core.seals import documents, spreadsheet
 from gateway.core.seals.documents import Header, Link, Signed, link_to
-from gateway.store import seals
+from gateway.store import database, seals, trail, trail_order
 from gateway.store.database import Connection, Unavailable
 from gateway.store.organizations import Organization
 from gateway.store.seals import Line, StoredSeal
@@ -34,7 +34,6 @@ class Export:
 
     header: Signed[Header]
     archives: list[bytes]
-    after_seq: int
     last_seq: int
     reading: Reading
 
@@ -66,7 +65,7 @@ class Export:
 
     async def _pages(self) -> AsyncIterator[list[Line]]:
         header = self.header.body
-        after = (self.after_seq, UUID(int=2**128 - 1)) if header.after else (seals.LOWEST_SEQ, UUID(int=0))
+        after = (header.after_seq, UUID(int=2**128 - 1)) if header.after else (seals.LOWEST_SEQ, UUID(int=0))
         while True:
             async with self.reading() as tx:
                 page = await seals.lines(tx, after, self.last_seq, RECORDS_A_PAGE, header.since, header.until)
@@ -98,50 +97,70 @@ async def for_person(actor: Actor, sealer: Sealer, since: datetime | None, until
         act.require(READ_TRAIL)
         if since and until and until < since:
             raise Invalid("invalid_request", "until is before since.")
-        await act.record("trail_exported", since=since, until=until, format=form)
-    return await _begin(sealer, actor.organization, since, until, still_permitted)
+        event = await act.record("trail_exported", since=since, until=until, format=form)
+    return await _begin(sealer, actor.organization, event, since, until, still_permitted)
 
 
 async def for_host(sealer: Sealer, organization: Organization, until: datetime) -> Export:
-    return await _begin(sealer, organization, None, until, partial(sealer.database.transaction, organization.id))
+    reading = partial(sealer.database.transaction, organization.id)
+    async with reading() as tx:
+        await database.lock(tx, alone=False)
+        event = await trail.record_event(
+            tx, "trail_exported", trail.HOST, None, since=None, until=until, format="jsonl"
+        )
+    return await _begin(sealer, organization, event, None, until, reading)
 
 
 async def _begin(
-    sealer: Sealer, organization: Organization, since: datetime | None, until: datetime | None, reading: Reading
+    sealer: Sealer,
+    organization: Organization,
+    event: UUID,
+    since: datetime | None,
+    until: datetime | None,
+    reading: Reading,
 ) -> Export:
+    """`event` is this export's own record."""
     async with reading() as tx:
         # Before sealing, so that it is no later than the last seal.
         before = await seals.last_before(tx, since) if since else None
-    last, last_seq = await _sealed_up_to_now(sealer, organization.id)
+        own_seq = await trail_order.seq_of(tx, event)
+    if own_seq is None:
+        raise Unavailable("the export was not recorded")
+    last, last_seq = await _sealed_through(sealer, organization.id, own_seq)
     async with reading() as tx:
         covering = await seals.first_covering(tx, until) if until else None
-        archives, now = await seals.archive_statements(tx), await seals.now(tx)
+        archives = await seals.archive_statements(tx)
         if await seals.last_seq_drawn(tx) < last_seq:
             before = None  # new records are being put among old ones
 
     # Only a seal's own signed time may narrow the export. Otherwise it runs from the start, or to the end.
-    after, after_seq = None, 0
+    after, after_seq, caught_up_at = None, 0, None
     if since and (start := sealer.own(organization.id, before)) and start.body.at < since:
-        after, after_seq = link_to(start), start.body.last_seq
+        after, after_seq, caught_up_at = link_to(start), start.body.last_seq, start.body.caught_up_at
     if until and (end := sealer.own(organization.id, covering)) and end.body.at > until:
         last, last_seq = link_to(end), end.body.last_seq
     header = Header(
         organization=organization.id,
-        at=now,
+        at=datetime.now(UTC),
         name=organization.name,
         since=since,
         until=until,
         keys=sealer.keys.trusted(),
         after=after,
+        after_seq=after_seq,
+        caught_up_at=caught_up_at,
         last=last,
+        archives=list(map(documents.hash_of, archives)),
+        former_id=await sealer.former_id(organization),
     )
-    return Export(documents.sign(header, sealer.keys.signer()), archives, after_seq, last_seq, reading)
+    return Export(documents.sign(header, sealer.keys.signer()), archives, last_seq, reading)
 
 
-async def _sealed_up_to_now(sealer: Sealer, organization: UUID) -> tuple[Link, int]:
+async def _sealed_through(sealer: Sealer, organization: UUID, seq: int) -> tuple[Link, int]:
+    """If sealing were stalled, an export would leave out the newest records and still verify."""
     for _ in range(_SEALING_TRIES):
         tip = await sealer.seal_pending(organization)
-        if tip and tip.link:
+        if tip and tip.link and tip.last_seq >= seq:
             return tip.link, tip.last_seq
         await asyncio.sleep(_PAUSE_SECONDS)
     raise Unavailable("the newest records could not be sealed")

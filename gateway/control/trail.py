@@ -26,7 +26,8 @@ async def decision(actor: Actor, decision_id: UUID) -> Decision:
         found = await trail.find_decision(act.tx, decision_id)
         if found is None:
             raise NotFound("decision")
-        await _readable(act, str(found.agent_id), "decision")
+        if not act.holds(READ_TRAIL):  # an auditor's answer depends on no other table
+            await _readable(act, str(found.agent_id), "decision")
         return found
 
 

@@ -45,6 +45,7 @@ class Evidence:
     network: str | None = None
     schedule: str | None = None
     among_others: bool = False  # it stands for more tools or networks than the one that it names
+    count_reviewed: int | None = None  # as it stood at the review, if calls have been added since
 
 
 @dataclass(slots=True)

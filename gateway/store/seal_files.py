@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 from uuid import UUID
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -24,12 +25,18 @@ class Keys:
 
     folder: Path
 
-    def signer(self) -> Ed25519PrivateKey:
-        """Makes the first key if there is none."""
+    def prepare(self) -> None:
+        """Makes the first key if there is none. Nothing else does, or a wrong folder would pass for the right one."""
         with _explained(self.folder, "keys_dir"):
             if not self._private.exists():
                 with suppress(FileExistsError):  # another process was first
                     self._trust(self._generate(os.link))
+
+    def signer(self) -> Ed25519PrivateKey:
+        with _explained(self.folder, "keys_dir"):
+            if not self._private.exists():
+                mend = "Use the gateway's own file with --config, or set keys_dir to its keys."
+                raise DatabaseProblem(f"There is no signing key in {self.folder}. {mend}")
             pem = self._private.read_bytes()
         with suppress(ValueError, TypeError, UnsupportedAlgorithm):
             if isinstance(key := serialization.load_pem_private_key(pem, None), Ed25519PrivateKey):
@@ -44,7 +51,7 @@ class Keys:
             return list(dict.fromkeys([current, *map(_public_key_in, files)]))
 
     def rotate(self) -> None:
-        self.signer()
+        self.prepare()
         with _explained(self.folder, "keys_dir"), _locked(self.folder):
             self._trust(self.signer())  # a key that the operator put here has no public file yet
             self._trust(self._generate(os.replace))
@@ -89,8 +96,33 @@ class KeptSeals:
             if kept is None or kept.body.number < seal.body.number:
                 _write(self._path(seal.body.organization), seal.line + b"\n")
 
+    def organizations(self) -> set[UUID]:
+        """That have a seal here."""
+        found = set()
+        with _explained(self.folder, "state_dir"):
+            for path in self.folder.glob("*.json"):
+                with suppress(ValueError):
+                    found.add(UUID(path.stem))
+        return found
+
+    def first_id_of(self, name: str, present_id: UUID) -> UUID:
+        """The id that the organization of this name had when it was first seen here."""
+        path = self.folder / f"{file_name_for(name)}.id"
+        with _explained(self.folder, "state_dir"):
+            if not path.exists():
+                with suppress(FileExistsError):
+                    _write(path, f"{present_id}\n".encode(), os.link)
+            with suppress(ValueError):
+                return UUID(path.read_text().strip())
+        raise DatabaseProblem(f"{path} does not hold an id. Copy it from another gateway, or remove it.")
+
     def _path(self, organization: UUID) -> Path:
         return self.folder / f"{organization}.json"
+
+
+def file_name_for(organization: str) -> str:
+    """The name comes from the database, which must not get to choose a path."""
+    return quote(organization, safe="")
 
 
 def sync_folder(folder: Path) -> None:

@@ -6,8 +6,9 @@ from uuid import UUID
 
 from gateway.core.seals.documents import MOST_RECORDS, Seal, Signed
 from gateway.core.seals.records import Hashed
-from gateway.store import rows
+from gateway.store import rows, trail_order
 from gateway.store.database import Connection
+from gateway.store.trail_order import IN_INDEX_ORDER
 
 # Every seal ever made depends on these very bytes, so this must never change. It is here and not in a function,
 # which the database's owner could replace, and no setting of a session affects it.
@@ -27,7 +28,6 @@ LOWEST_SEQ = -(2**63)
 
 # Only tampering makes two records share a `seq`, and the id keeps a page's edge from hiding one of them.
 _IN_ORDER = "(SELECT * FROM trail WHERE seq BETWEEN $1 AND $2 AND {} ORDER BY seq, id LIMIT $3) it"
-_BY_THE_INDEX = "SET LOCAL enable_sort = off"  # whatever the statistics say, or each page would sort the rest
 _SELECT = "SELECT number, last_seq, convert_to(line, 'UTF8') AS line FROM seals"
 
 
@@ -44,11 +44,6 @@ class Line:
     id: UUID
     is_in_range: bool
     text: bytes
-
-
-async def now(tx: Connection) -> datetime:
-    moment: datetime = await tx.fetchval("SELECT clock_timestamp()")
-    return moment
 
 
 async def last_seq_drawn(tx: Connection) -> int:
@@ -75,12 +70,14 @@ async def following(tx: Connection, after: int, last: int, limit: int) -> list[S
 
 
 async def last_before(tx: Connection, moment: datetime) -> StoredSeal | None:
-    return await rows.find(tx, StoredSeal, f"{_SELECT} WHERE at < $1 ORDER BY at DESC LIMIT 1", moment)
+    """By its records too, since the gateway's clock may be behind the database's."""
+    query = f"{_SELECT} WHERE at < $1 AND last_seq <= coalesce($2, last_seq) ORDER BY at DESC LIMIT 1"
+    return await rows.find(tx, StoredSeal, query, moment, await trail_order.seq_before(tx, moment))
 
 
 async def first_covering(tx: Connection, moment: datetime) -> StoredSeal | None:
     """The first that is later than `moment` and than its records. Those of earlier months are all looked at."""
-    await tx.execute(_BY_THE_INDEX)
+    await tx.execute(IN_INDEX_ORDER)
     last_seq = await tx.fetchval(
         """
         SELECT greatest(
@@ -100,7 +97,7 @@ async def first_covering(tx: Connection, moment: datetime) -> StoredSeal | None:
 
 async def hashes(tx: Connection, after_seq: int, last_seq: int) -> list[Hashed]:
     """As many as one seal may hold."""
-    await tx.execute(_BY_THE_INDEX)
+    await tx.execute(IN_INDEX_ORDER)
     query = f"SELECT seq, id, sha256(convert_to({LINE}, 'UTF8')) FROM {_IN_ORDER.format('seq > $1')}"
     return [Hashed(*row) for row in await tx.fetch(query, after_seq, last_seq, MOST_RECORDS)]
 
@@ -108,7 +105,7 @@ async def hashes(tx: Connection, after_seq: int, last_seq: int) -> list[Hashed]:
 async def lines(
     tx: Connection, after: tuple[int, UUID], last_seq: int, limit: int, since: datetime | None, until: datetime | None
 ) -> list[Line]:
-    await tx.execute(_BY_THE_INDEX)
+    await tx.execute(IN_INDEX_ORDER)
     query = f"""
         SELECT seq, id, at BETWEEN coalesce($5, at) AND coalesce($6, at), convert_to({LINE}, 'UTF8')
         FROM {_IN_ORDER.format("(seq > $1 OR id > $4)")}
@@ -117,12 +114,7 @@ async def lines(
 
 
 async def lag_seconds(tx: Connection) -> float:
-    await tx.execute(_BY_THE_INDEX)
-    seconds = await tx.fetchval("""
-        SELECT extract(epoch FROM clock_timestamp() - at) FROM trail
-        WHERE seq > coalesce((SELECT last_seq FROM seals ORDER BY number DESC LIMIT 1), 0) ORDER BY seq LIMIT 1
-    """)
-    return max(float(seconds or 0), 0)
+    return await trail_order.lag_seconds(tx, "SELECT last_seq FROM seals ORDER BY number DESC LIMIT 1")
 
 
 async def archive_statements(tx: Connection) -> list[bytes]:

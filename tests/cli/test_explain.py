@@ -89,6 +89,16 @@ async def test_the_store_needs_no_table_but_the_trail(remit, agent):
     assert [part.sentences for part in explanation.sections(history)] == [s["sentences"] for s in served["sections"]]
 
 
+async def test_an_auditor_is_answered_without_the_table_of_agents(remit, agent, explain):
+    reply = await agent.get("/crm/contacts/7")
+    await remit.admin.outcome(reply)
+    before = await explain(reply)
+
+    await remit.sql(f'REVOKE ALL ON workloads FROM "{remit.gateway.login.user}"')
+
+    assert await explain(reply) == before
+
+
 async def test_a_refusal_names_the_check_that_failed(remit, agent, explain):
     reader = await remit.admin.mint(agent, writes_enabled=False)
     for reply, *expected in [

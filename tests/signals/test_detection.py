@@ -187,3 +187,23 @@ def test_an_agent_that_hops_between_networks_floods_nothing():
 
     assert [signal.evidence.among_others for signal in stored.signals] == [False] * 5 + [True]
     assert stored.announced == 1
+
+
+def test_a_review_does_not_cover_ten_times_what_was_reviewed():
+    stored = Stored().take([at(0, irreversible=True)])
+    stored.signals[0].is_reviewed = True
+
+    (reviewed,) = stored.take(at(100 * call, irreversible=True) for call in range(1, 10)).signals
+    assert (reviewed.evidence.count, reviewed.evidence.count_reviewed) == (10, 1)
+    assert len(stored.take([at(1000, irreversible=True)]).signals) == stored.announced == 2
+
+
+def test_histories_that_are_learnt_together_go_stale_apart_and_serve_meanwhile():
+    detector, fleet = Detector(Thresholds()), [uuid4() for _ in range(200)]
+    for agent in fleet:
+        detector.learn(agent, NOON, None, {})
+
+    early, midway, late = (len(detector.stale(fleet, NOON + timedelta(minutes=after))) for after in (30, 45, 60))
+
+    assert early == 0 < midway < late == len(fleet)
+    assert detector.strangers([*fleet, BOT]) == [BOT]

@@ -8,19 +8,26 @@ from pathlib import Path
 import pytest
 
 from gateway.store import migrate
-from tests.support.seals import records_in
+from tests.support.processes import Host
+from tests.support.seals import places_in, records_in
 
 MONTHS = {"2020_01": "2020-02-01", "2020_02": "2020-03-01", "2020_03": "2020-04-01"}
 
 
 @pytest.fixture
 async def old(audit, remit):
-    """The ids of two records in each of three old months. One seal covers them all."""
+    """The ids of two records in each of three old months, under one seal. Only outcomes may come so late."""
     for month, end in MONTHS.items():
         bounds = f"FROM (first_id('{month.replace('_', '-')}-01Z')) TO (first_id('{end}Z'))"
         await remit.sql(f"CREATE TABLE trail_{month} PARTITION OF trail FOR VALUES {bounds}")
-    ids, _ = await audit.write(6, at="'2020-01-15Z'::timestamptz + (generate_series - 1) / 2 * interval '1 month'")
-    return ids
+    written = await remit.sql("""
+        INSERT INTO trail (organization_id, id, at, kind, detail)
+        SELECT id, new_id(at), at, 'outcome', '{}' FROM organizations, generate_series(0, 5) n,
+            LATERAL (SELECT '2020-01-15Z'::timestamptz + n / 2 * interval '1 month' AS at) moment
+        ORDER BY n RETURNING id::text
+    """)
+    await audit.write()
+    return [id for (id,) in written]
 
 
 async def archive(audit, before, *options, status=0):
@@ -82,3 +89,32 @@ async def test_nothing_is_dropped_of_this_month_without_a_file_or_by_the_weak_ro
         assert "owner" in await archive(audit, "2020-02", status=1)
 
     assert await remaining(remit, old) == old
+
+
+async def test_a_later_statement_does_not_excuse_records_that_are_taken_from_a_file(audit, old):
+    (file,) = json.loads(await archive(audit, "2020-02", "--json"))["files"]
+    header, *rest = Path(file).read_bytes().splitlines()
+    statements = [line for line in await audit.export() if line.startswith(b'{"type":"archived"')]
+
+    gutted = [header, *statements, *(line for line in rest if not any(id.encode() in line for id in old[:2]))]
+
+    assert [kind for kind, *_ in places_in(await audit.verify(audit.saved(gutted)))] == ["archive", "missing"]
+
+
+async def test_a_file_in_another_folder_gets_no_key_made_and_seals_nothing(audit, remit, old):
+    (folder := audit.folder / "elsewhere").mkdir()
+    (folder / "remit.yaml").write_text(f"database_url: '{remit.database_url}'\n")
+    archiving = "archive", "--before", "2020-02", "--into", "old"
+
+    async with Host.opened(folder) as host:
+        for command in (archiving, ("keys",)):
+            refused = await host.run("trail", *command)
+            assert refused.status == 1 and "no signing key" in refused.err and "--config" in refused.err
+        assert not list(folder.rglob("seal*"))
+
+        (await host.run("trail", "rotate-key")).ok()
+        refused = await host.run("trail", *archiving)
+        assert refused.status == 1 and "Set keys_dir" in refused.err
+
+    assert await remaining(remit, old) == old
+    assert await audit.places() == []

@@ -63,3 +63,24 @@ async def test_each_forgery_is_named(audit, remit, agent):
     assert [(kind, record) for kind, _, record in places_in(report)] == [("passkey", id) for id in forgeries]
     for problem in report["problems"]:
         assert forgeries[problem["record"]] in problem["text"]
+
+
+async def test_one_assertion_covers_several_approvals_but_no_second_action(audit, remit, agent):
+    passkey, admin = await Passkey.enrolled(remit.admin), remit.admin
+    asked = [approval_id(await refund(agent, charge)) for charge in ("ch_1", "ch_2")]
+    (await admin.post("/approvals/approve", {"ids": asked, "presence": await passkey.presence(*asked)})).ok()
+    ahead = {"tool": "crm_refund", "resource": "ch_3", "presence": await passkey.presence()}
+    (await admin.post(f"{agent.path}/approvals", ahead)).ok()
+    (await admin.post("/roles", {"name": "ops", "permissions": [], "presence": await passkey.presence()})).ok()
+    assert await audit.places() == []
+
+    replays = await remit.sql("""
+        INSERT INTO trail (organization_id, id, at, agent_id, kind, reason, detail)
+        SELECT organization_id, new_id(), at + CASE reason WHEN 'role_created' THEN interval '2 min' ELSE '0' END,
+               agent_id, kind, reason, replace(replace(detail::text, 'ch_3', 'ch_4'), '"ops"', '"root"')::json
+        FROM trail WHERE reason IN ('approval_granted', 'role_created') ORDER BY seq RETURNING id::text
+    """)
+
+    problems = (await audit.verify())["problems"]
+    assert [problem["record"] for problem in problems] == [id for (id,) in replays]
+    assert len(problems) == 4 and all("used before" in problem["text"] for problem in problems)

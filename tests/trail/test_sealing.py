@@ -93,6 +93,7 @@ async def test_a_node_with_another_key_fails_verification_until_its_key_is_trust
 ):
     settings = replace(remit.gateway.settings, state_dir=tmp_path / "node", keys_dir=tmp_path / "its-keys")
     stranger = Sealer(remit.gateway.database, settings)
+    stranger.prepare()
     while not {seal.key for seal in await audit.seals()} & set(stranger.keys.trusted()):
         async with remit.gateway.database.transaction(organization) as tx:
             await trail.record_event(tx, "noted", trail.HOST, None)
@@ -108,7 +109,11 @@ async def test_a_node_with_another_key_fails_verification_until_its_key_is_trust
 async def test_processes_that_start_together_agree_on_one_private_key(tmp_path):
     keys = Keys(tmp_path / "state" / "keys")
 
-    made = await asyncio.gather(*(asyncio.to_thread(keys.signer) for _ in range(8)))
+    def start():
+        keys.prepare()
+        return keys.signer()
+
+    made = await asyncio.gather(*(asyncio.to_thread(start) for _ in range(8)))
 
     assert list(set(map(public_key, made))) == keys.trusted()
     assert [path for path in tmp_path.rglob("*") if path.stat().st_mode & 0o077] == []

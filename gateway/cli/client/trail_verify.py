@@ -74,12 +74,14 @@ def _report(verifier: "Verifier", pinned: bool) -> dict[str, Any]:
     header = verifier.header
     return {
         "organization": header.name,
+        "organization_id": header.organization,
         "exported_at": header.at,
         "since": header.since,
         "until": header.until,
         "records": verifier.records,
         "seals": verifier.seals,
         "last_seal": header.last,
+        "longest_wait_seconds": round(verifier.longest_wait.total_seconds(), 1),
         "pinned": pinned,
         "keys": [{"key": key, "trusted": key in verifier.trusted} for key in verifier.signatures],
         "passkey_assertions": verifier.assertions.checked,
@@ -94,9 +96,10 @@ def _report(verifier: "Verifier", pinned: bool) -> dict[str, Any]:
 def _summarize(report: dict[str, Any]) -> None:
     times = [f"{name} {report[name]:%Y-%m-%d %H:%M:%S%z}" for name in ("since", "until") if report[name]]
     exported = f"exported {report['exported_at']:%Y-%m-%d %H:%M:%S%z}"
-    _say(f"The trail of {report['organization']}, {', '.join([*times, exported])}.")
+    _say(f"The trail of {report['organization']} ({report['organization_id']}), {', '.join([*times, exported])}.")
     counts = (("record", "records"), ("seal", "seals"), ("passkey assertion", "passkey_assertions"))
     _say(f"Checked {', '.join(_counted(report[field], thing) for thing, field in counts)}.")
+    _say(f"The longest that a record waited for its seal was {report['longest_wait_seconds']:,} seconds.")
     if elsewhere := report["passkeys_enrolled_elsewhere"]:
         _say(f"The enrolment behind {_counted(elsewhere, 'assertion')} is outside this export.")
     for archive in report["archived"]:

@@ -58,6 +58,8 @@ class Seal(Document, frozen=True, kw_only=True):
     previous: Link | None
     after_seq: int
     last_seq: int
+    # When the gateway last left no record unsealed. It is about `at`, except while a backlog is sealed in parts.
+    caught_up_at: Moment | None
     months: dict[str, Month]
 
 
@@ -68,7 +70,11 @@ class Header(Document, frozen=True, kw_only=True):
     until: Moment | None
     keys: list[Key]
     after: Link | None
+    after_seq: int  # this and the next as that seal has them
+    caught_up_at: Moment | None
     last: Link
+    archives: list[str]  # the hashes of the lines that may excuse missing records
+    former_id: UUID | None  # if the gateway knew this name as another organization's
 
 
 class Archived(Document, frozen=True, kw_only=True):
@@ -105,7 +111,7 @@ class Signed(Generic[D]):
 def sign(document: D, signer: Ed25519PrivateKey) -> Signed[D]:
     body, key = msgspec.json.encode(document), public_key(signer)
     envelope = _Envelope(document.TYPE, msgspec.Raw(body), key, signer.sign(_message(document.TYPE, body)))
-    return Signed(document, msgspec.json.encode(envelope), key, hashlib.sha256(body).hexdigest(), True)
+    return Signed(document, msgspec.json.encode(envelope), key, hash_of(body), True)
 
 
 def read(kind: type[D], line: bytes) -> Signed[D] | None:
@@ -124,11 +130,15 @@ def read(kind: type[D], line: bytes) -> Signed[D] | None:
         is_genuine = True
     except InvalidSignature:
         is_genuine = False
-    return Signed(document, line, envelope.key, hashlib.sha256(body).hexdigest(), is_genuine)
+    return Signed(document, line, envelope.key, hash_of(body), is_genuine)
 
 
 def link_to(seal: Signed[Seal]) -> Link:
     return Link(seal.body.number, seal.sha256)
+
+
+def hash_of(line: bytes) -> str:
+    return hashlib.sha256(line).hexdigest()
 
 
 def public_key(signer: Ed25519PrivateKey) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from itertools import groupby, pairwise
 from typing import NamedTuple
 from uuid import UUID
@@ -27,6 +28,7 @@ class Problem(msgspec.Struct, frozen=True):
 class Found(NamedTuple):
     hashed: Hashed
     at: str
+    due_at: datetime | None  # from when it has waited for a seal; None if it may be written late
 
     def __str__(self) -> str:
         return f"record {self.hashed.id} of {self.at}"

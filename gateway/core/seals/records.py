@@ -7,6 +7,8 @@ from uuid import UUID
 
 import msgspec
 
+from gateway.core.reasons import Reason, Verdict
+
 RECORD_BEGINS = b'{"type":"record",'
 _DETAIL_BEGINS = b',"detail":'
 
@@ -22,6 +24,20 @@ class Record(msgspec.Struct, frozen=True):
     tool: str | None
     verdict: str | None
     reason: str | None
+
+    @property
+    def moment(self) -> datetime:
+        """A time that no gateway writes counts as the earliest."""
+        try:
+            return datetime.fromisoformat(self.at).astimezone(UTC)
+        except (ValueError, OverflowError):
+            return datetime.min.replace(tzinfo=UTC)
+
+    @property
+    def may_be_late(self) -> bool:
+        """These wait out a database's outage in the gateway's memory, and keep their time."""
+        refusal = ("decision", Verdict.DENY, Reason.CANNOT_DECIDE)
+        return self.kind == "outcome" or (self.kind, self.verdict, self.reason) == refusal
 
 
 class Hashed(NamedTuple):

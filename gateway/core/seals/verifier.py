@@ -3,6 +3,7 @@
 import codecs
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from datetime import timedelta
 from typing import Any
 
 from gateway.core.seals import documents
@@ -10,6 +11,8 @@ from gateway.core.seals.assertions import Assertions
 from gateway.core.seals.documents import MOST_RECORDS, Archived, Header, Month, Seal, Signed, link_to
 from gateway.core.seals.places import Found, Problem, differences
 from gateway.core.seals.records import RECORD_BEGINS, hashed, read_record
+
+_LEEWAY = timedelta(minutes=10)  # for a slow commit, and for clocks that differ
 
 
 class NotAnExport(Exception):
@@ -30,12 +33,16 @@ class Verifier:
         self.archives: dict[str, Archived] = {}
         self.archived_records = Counter[str]()
         self.assertions = Assertions()
-        self._link = self.header.after
+        self.longest_wait = timedelta(0)  # of a record for its seal
+        self._link, self._last_seq = self.header.after, self.header.after_seq
+        self._caught_up_at = self.header.caught_up_at
         self._last_key: str | None = None
         self._waiting: list[tuple[str, Found]] = []  # for their seal, each with its month
 
     def problems(self, other_lines: Iterable[bytes]) -> Iterator[Problem]:
         yield from self._check_signer(self._signed_header, "The header")
+        if self.header.former_id:
+            yield _replaced(self.header)
         for number, raw in enumerate(other_lines, start=2):
             line = raw.rstrip(b"\r\n")
             if line.startswith(RECORD_BEGINS):
@@ -52,7 +59,7 @@ class Verifier:
     def _take_record(self, line: bytes, number: int) -> Iterator[Problem]:
         try:
             record, detail = read_record(line)
-            found = Found(hashed(record, line), record.at)
+            found = Found(hashed(record, line), record.at, None if record.may_be_late else record.moment)
             self._waiting.append((found.hashed.month, found))
         except (ValueError, RecursionError):
             yield _unreadable(number)
@@ -60,7 +67,7 @@ class Verifier:
         self.records += 1
         if record.kind == "event":
             is_whole = self.header.after is None and not self.archives
-            if fault := self.assertions.fault(record.reason, detail, has_every_enrolment=is_whole):
+            if fault := self.assertions.fault(record, detail, has_every_enrolment=is_whole):
                 yield found.problem("passkey", f"The {found} {fault}.", self._next_number)
         if len(self._waiting) > 2 * MOST_RECORDS:
             yield from self._unsealed(MOST_RECORDS)
@@ -74,9 +81,12 @@ class Verifier:
         elif seal.previous != self._link:
             followed = f"a seal {seal.previous.number} that is not the one before it" if seal.previous else "no seal"
             yield Problem("chain", f"The seal follows {followed}: history was rewritten.", seal.number)
+        elif seal.after_seq != self._last_seq:
+            yield Problem("chain", "The seal does not begin where the one before it ends.", seal.number)
         yield from self._check_signer(signed, "The seal", seal.number)
         yield from self._compare(seal)
-        self._link, self._waiting = link_to(signed), []
+        self._link, self._last_seq, self._waiting = link_to(signed), seal.last_seq, []
+        self._caught_up_at = seal.caught_up_at
 
     def _compare(self, seal: Seal) -> Iterator[Problem]:
         by_month = defaultdict(list)
@@ -87,11 +97,25 @@ class Verifier:
             if archive and seal.number <= archive.last_seal and not by_month[month]:
                 self.archived_records[month] += sealed.count
             else:
-                yield from differences(seal.number, month, sealed, by_month[month])
+                records = by_month[month]
+                yield from differences(seal.number, month, sealed, records) or self._check_dates(seal, records)
+
+    def _check_dates(self, seal: Seal, records: list[Found]) -> Iterator[Problem]:
+        for found in records:
+            if found.due_at is None:
+                continue
+            self.longest_wait = max(self.longest_wait, seal.at - found.due_at)
+            if self._caught_up_at and self._caught_up_at - found.due_at > _LEEWAY:
+                text = f"The {found} was not there at {self._caught_up_at:%Y-%m-%dT%H:%M:%SZ}: it is backdated."
+                yield found.problem("backdated", text, seal.number)
 
     def _take_archive(self, signed: Signed[Archived]) -> Iterator[Problem]:
         archive = signed.body
-        yield from self._check_signer(signed, f"The statement that {archive.month} was archived")
+        what = f"The statement that {archive.month} was archived"
+        if documents.hash_of(signed.line) not in self.header.archives:
+            yield Problem("archive", f"{what} is not part of this export.")
+            return
+        yield from self._check_signer(signed, what)
         if signed.is_by(self.trusted) and archive.organization == self.header.organization:
             self.archives[archive.month] = archive
         if archive.problems and self.header.after is None:
@@ -131,6 +155,14 @@ class Verifier:
     @property
     def _next_number(self) -> int:
         return self._link.number + 1 if self._link else 1
+
+
+def _replaced(header: Header) -> Problem:
+    return Problem(
+        "replaced",
+        f"The gateway knew {header.name} as {header.former_id}, so this is another trail under its name. "
+        "If the database is meant to be new, the operator moves the folder 'seals' out of each gateway's state_dir.",
+    )
 
 
 def _unreadable(number: int) -> Problem:

@@ -19,7 +19,7 @@ LONGEST_WINDOW = BUCKET  # alike, so that a window can be held against the bucke
 MOST_NETWORKS = 1000  # of one agent; any beyond these is new each time
 
 _MINUTE, _TEN_MINUTES = 60, int(LONGEST_WINDOW.total_seconds())
-_HISTORY_IS_FRESH = timedelta(hours=1)
+_HISTORY_IS_FRESH = range(30 * 60, 60 * 60)  # seconds; spread, so that what is learnt together does not expire together
 _NETWORK_IS_NOTED = timedelta(hours=1)
 
 
@@ -44,7 +44,7 @@ class _Trace:
 
 @dataclass(frozen=True, slots=True)
 class _History:
-    as_of: datetime
+    fresh_until: datetime
     usual: int | None
     unusual: int | None
     networks: dict[str, datetime]
@@ -56,19 +56,24 @@ class Detector:
         self._traces: dict[UUID, _Trace] = {}
         self._histories: dict[UUID, _History] = {}
 
-    def strangers(self, agent_ids: Iterable[UUID], now: datetime) -> list[UUID]:
+    def strangers(self, agent_ids: Iterable[UUID]) -> list[UUID]:
         """Those whose history it must `learn` before it is shown their calls."""
-        known, stale = self._histories, now - _HISTORY_IS_FRESH
-        return [agent_id for agent_id in agent_ids if agent_id not in known or known[agent_id].as_of < stale]
+        return [agent_id for agent_id in agent_ids if agent_id not in self._histories]
+
+    def stale(self, agent_ids: Iterable[UUID], now: datetime) -> list[UUID]:
+        """Those whose history it should `learn` again. It goes by the old one until then."""
+        known = self._histories
+        return [agent_id for agent_id in agent_ids if agent_id in known and known[agent_id].fresh_until < now]
 
     def learn(self, agent_id: UUID, now: datetime, usual: int | None, networks: dict[str, datetime]) -> None:
         factor, floor = self.thresholds.baseline_factor, self.thresholds.baseline_floor
         unusual = max(math.ceil(usual * factor), floor) if usual else None
-        self._histories[agent_id] = _History(now, usual, unusual, networks)
+        fresh_for = timedelta(seconds=_HISTORY_IS_FRESH[agent_id.int % len(_HISTORY_IS_FRESH)])
+        self._histories[agent_id] = _History(now + fresh_for, usual, unusual, networks)
 
     def forget_idle(self, now: datetime) -> None:
         quiet_since = (now - LONGEST_WINDOW).timestamp()
-        for agent_id in self.strangers(self._traces, now):
+        for agent_id in self.stale(self._traces, now):
             if self._traces[agent_id].latest < quiet_since:
                 del self._traces[agent_id], self._histories[agent_id]
 

@@ -17,6 +17,7 @@ _MOST_DECISIONS = 5
 _BETWEEN_WRITES = timedelta(minutes=1)
 _BETWEEN_NOTIFICATIONS = timedelta(hours=1)
 _OVER_AFTER = timedelta(minutes=10)
+_TIMES_THE_REVIEWED = 10
 
 
 class Pending:
@@ -79,6 +80,8 @@ def merge(found: Iterable[Episode], stored: Iterable[Episode]) -> Changes:
         if episode.subject not in ongoing and len(unreviewed) >= MOST_SUBJECTS:
             episode.subject = _THE_REST
         if earlier := ongoing.get(episode.subject):
+            if earlier.is_reviewed:
+                earlier.evidence.count_reviewed = _count_reviewed(earlier)
             _lengthen(earlier, episode.last_seen_at, episode.evidence.count, episode.evidence.decision_ids)
             if earlier.id:
                 changes.longer[earlier.id] = earlier
@@ -92,10 +95,17 @@ def merge(found: Iterable[Episode], stored: Iterable[Episode]) -> Changes:
 
 
 def _goes_on(earlier: Episode, later: Episode) -> bool:
-    """A review covers the condition that the person saw, but neither its return nor what they were not shown."""
+    """A review covers the condition that the person saw, but not its return, far more of it, or what was not shown."""
     if later.last_seen_at - earlier.at >= LONGEST_EPISODE:
         return False
-    return not earlier.is_reviewed or (earlier.subject != _THE_REST and later.at - earlier.last_seen_at < _OVER_AFTER)
+    if not earlier.is_reviewed:
+        return True
+    is_far_more = earlier.evidence.count + later.evidence.count > _TIMES_THE_REVIEWED * _count_reviewed(earlier)
+    return earlier.subject != _THE_REST and later.at - earlier.last_seen_at < _OVER_AFTER and not is_far_more
+
+
+def _count_reviewed(episode: Episode) -> int:
+    return episode.evidence.count_reviewed or episode.evidence.count
 
 
 def _lengthen(episode: Episode, until: datetime, calls: int, decision_ids: list[UUID]) -> None:

@@ -25,7 +25,7 @@ MOST_TO_WARM_UP = 400_000  # records, so that a busy gateway's successor is not 
 
 _BASELINE = timedelta(days=7)
 _NOT_YET_USUAL = timedelta(hours=1)  # or a shift would be its own baseline
-_HISTORIES_AT_ONCE = 25
+HISTORIES_A_STEP = 25  # other organizations wait while they are read
 
 
 @dataclass(slots=True)
@@ -35,6 +35,7 @@ class _Progress:
     read: int  # behind the cursor while warming up
     settled: int
     pending: Pending = field(default_factory=Pending)
+    chunk: Chunk | None = None  # read, and waiting for its agents' histories
 
 
 class Reader:
@@ -44,25 +45,28 @@ class Reader:
         self._progress: _Progress | None = None
 
     async def step(self, expected: Expectations) -> bool:
-        """Reads one chunk. True if there is more."""
+        """Reads at most one chunk and a few histories. True if there is more."""
         # Put back only at the end, so that no failure leaves windows that are ahead of the cursor.
         progress, self._progress = self._progress, None
         async with self._database.transaction(self._organization) as tx:
-            position, now = await cursor.claim(tx, self.holder, LEASE), await cursor.now(tx)
+            position, now = await cursor.claim(tx, self.holder, LEASE), await trail_order.now(tx)
             if position is None:
                 return False
             if not progress or (progress.cursor, progress.detector.thresholds) != (position.seq, expected.thresholds):
                 start = await _start_of_warm_up(tx, position)
                 progress = _Progress(Detector(expected.thresholds), position.seq, start, position.seq)
 
-        if progress.read < progress.cursor:
-            await self._warm_up(progress)
+        chunk = progress.chunk or await self._next(progress)
+        progress.chunk = chunk if chunk and not await self._introduce(progress.detector, chunk) else None
+        if progress.chunk:
             self._progress = progress
             return True
-        if progress.settled <= progress.cursor:
-            settled = await trail_order.settled_seq(self._database, self._organization, progress.cursor)
-            progress.settled = settled or progress.cursor
-        if chunk := await self._next(progress, progress.settled):
+        if progress.read < progress.cursor:
+            progress.detector.warm_up(chunk.calls if chunk else ())
+            progress.read = chunk.end.seq if chunk else progress.cursor
+            self._progress = progress
+            return True
+        if chunk:
             if not await self._observe(progress, position, chunk, expected, now):
                 return False
         elif due := progress.pending.take_due(now):
@@ -72,11 +76,6 @@ class Reader:
                 await _raise(tx, due)
         self._progress = progress
         return bool(chunk) and progress.cursor < progress.settled
-
-    async def _warm_up(self, progress: _Progress) -> None:
-        chunk = await self._next(progress, progress.cursor)
-        progress.detector.warm_up(chunk.calls if chunk else ())
-        progress.read = chunk.end.seq if chunk else progress.cursor
 
     async def _observe(
         self, progress: _Progress, start: Position, chunk: Chunk, expected: Expectations, now: datetime
@@ -94,31 +93,35 @@ class Reader:
         progress.cursor = progress.read = chunk.end.seq
         return True
 
-    async def _next(self, progress: _Progress, through: int) -> Chunk | None:
-        """The detector then knows the history of every agent in it."""
+    async def _next(self, progress: _Progress) -> Chunk | None:
+        is_warm = progress.read >= progress.cursor
+        if is_warm and progress.settled <= progress.cursor:
+            settled = await trail_order.settled_seq(self._database, self._organization, progress.cursor)
+            progress.settled = settled or progress.cursor
+        through = progress.settled if is_warm else progress.cursor
         if through <= progress.read:
             return None
         async with self._database.transaction(self._organization) as tx:
-            chunk = await cursor.read(tx, progress.read, through, CHUNK)
-        if chunk and chunk.calls:
-            await self._introduce(progress.detector, {call.agent_id for call in chunk.calls}, chunk.calls[-1].at)
-        return chunk
+            return await cursor.read(tx, progress.read, through, CHUNK)
 
-    async def _introduce(self, detector: Detector, agent_ids: set[UUID], at: datetime) -> None:
-        strangers = detector.strangers(agent_ids, at)
-        until, known_by = at - _NOT_YET_USUAL, at - timedelta(seconds=detector.thresholds.baseline_history)
-        for first in range(0, len(strangers), _HISTORIES_AT_ONCE):
-            some = strangers[first : first + _HISTORIES_AT_ONCE]
+    async def _introduce(self, detector: Detector, chunk: Chunk) -> bool:
+        """True once the detector has a history, fresh or not, of every agent in the chunk."""
+        if not chunk.calls:
+            return True
+        agent_ids, at = {call.agent_id for call in chunk.calls}, chunk.calls[-1].at
+        strangers = detector.strangers(agent_ids)
+        if some := [*strangers, *detector.stale(agent_ids, at)][:HISTORIES_A_STEP]:
+            until, known_by = at - _NOT_YET_USUAL, at - timedelta(seconds=detector.thresholds.baseline_history)
             async with self._database.transaction(self._organization) as tx:
                 usual = await history.usual_peaks(tx, some, until - _BASELINE, until, known_by)
                 networks = await history.networks_of(tx, some)
-                await cursor.claim(tx, self.holder, LEASE)  # a large fleet's histories can outlast one lease
             for agent_id in some:
                 detector.learn(agent_id, at, usual.get(agent_id), networks[agent_id])
+        return len(strangers) <= HISTORIES_A_STEP
 
 
 async def _start_of_warm_up(tx: Connection, position: Position) -> int:
-    start = await cursor.seq_before(tx, position.at - LONGEST_WINDOW)
+    start = await trail_order.seq_before(tx, position.at - LONGEST_WINDOW)
     return position.seq if start is None else min(max(start, position.seq - MOST_TO_WARM_UP), position.seq)
 
 

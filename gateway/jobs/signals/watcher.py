@@ -1,18 +1,18 @@
 """The jobs behind signals: a reader for each organization, the gauges and the purge."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Self
-from uuid import UUID
 
 from gateway import metrics
 from gateway.catalogue.expectations import Expectations
-from gateway.jobs import every
+from gateway.jobs import Job, every, for_each_organization
 from gateway.jobs.signals.reader import Reader
 from gateway.store import organizations
 from gateway.store.database import Database
+from gateway.store.organizations import Organization
 from gateway.store.signals import cursor, history, raised
 
 CYCLE_SECONDS = 2.0
@@ -22,31 +22,26 @@ class Watcher:
     def __init__(self, database: Database, expected: Expectations) -> None:
         self.expected = expected  # a reload replaces it
         self._database = database
-        self._jobs: list[asyncio.Task[None]] = []
-        self._followed: set[UUID] = set()
         # Readers take turns by the chunk, so they use one connection, and a backlog delays no other organization.
         self._turn = asyncio.Lock()
         self._active: dict[tuple[str, str, str], int] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
-        self._repeat(CYCLE_SECONDS, self._follow_everyone, "signals")
-        self._repeat(CYCLE_SECONDS, self._refresh_gauges, "signal_gauges")
-        self._repeat(3600, self._purge, "purge_activity")
+        jobs = [
+            asyncio.create_task(for_each_organization(self._database, CYCLE_SECONDS, self._reading, "signals")),
+            asyncio.create_task(every(CYCLE_SECONDS, self._refresh_gauges, "signal_gauges")),
+            asyncio.create_task(every(3600, self._purge, "purge_activity")),
+        ]
         try:
             yield self
         finally:
-            for job in self._jobs:
+            for job in jobs:
                 job.cancel()
             self._show({})
 
-    def _repeat(self, seconds: float, job: Callable[[], Awaitable[None]], name: str) -> None:
-        self._jobs.append(asyncio.create_task(every(seconds, job, name)))
-
-    async def _follow_everyone(self) -> None:
-        for new in {organization.id for organization in await organizations.everyone(self._database)} - self._followed:
-            self._followed.add(new)
-            self._repeat(CYCLE_SECONDS, partial(self._catch_up, Reader(self._database, new)), "signals")
+    def _reading(self, organization: Organization) -> Job:
+        return partial(self._catch_up, Reader(self._database, organization.id))
 
     async def _catch_up(self, reader: Reader) -> None:
         is_behind = True
@@ -61,7 +56,7 @@ class Watcher:
             async with self._database.transaction(organization.id) as tx:
                 for (agent_key, kind), count in (await raised.active_by_key_and_kind(tx)).items():
                     active[organization.name, agent_key, kind] = count
-                lag = max(lag, await cursor.lag(tx))
+                lag = max(lag, await cursor.lag_seconds(tx))
         self._show(active)
         metrics.signals_lag.set(lag)
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from gateway import logs
 from gateway.core.model import Effect
 from gateway.core.signals import Allowed
-from gateway.store import rows
+from gateway.store import rows, trail_order
 from gateway.store.database import Connection
 
 
@@ -43,9 +43,6 @@ class _Record(Struct, gc=False):
     call: _Call
 
 
-# With statistics that are behind, the planner would sort a whole backlog to find its first few records.
-_IN_INDEX_ORDER = "SET LOCAL enable_sort = off"
-
 _decode = msgspec.json.Decoder(_Record).decode
 
 
@@ -60,24 +57,10 @@ async def claim(tx: Connection, holder: UUID, lease: timedelta) -> Position | No
     return await rows.find(tx, Position, query, holder, lease)
 
 
-async def now(tx: Connection) -> datetime:
-    moment: datetime = await tx.fetchval("SELECT now()")
-    return moment
-
-
 async def advance(tx: Connection, start: Position, end: Position) -> bool:
     """False if another gateway has read on meanwhile. Then nothing of this chunk may be written."""
     query = "UPDATE signal_cursors SET seq = $2, at = $3 WHERE seq = $1 RETURNING true"
     return bool(await tx.fetchval(query, start.seq, end.seq, end.at))
-
-
-async def seq_before(tx: Connection, moment: datetime) -> int | None:
-    """Where to read from so as to see all since that moment. None if nothing was recorded since."""
-    # Ids are in the order of time, which is nearly but not quite that of `seq`.
-    query = "SELECT min(seq) - 1 FROM (SELECT seq FROM trail WHERE id >= first_id($1) ORDER BY id LIMIT 1000) first"
-    await tx.execute(_IN_INDEX_ORDER)
-    found: int | None = await tx.fetchval(query, moment)
-    return found
 
 
 async def read(tx: Connection, after: int, through: int, most: int) -> Chunk | None:
@@ -89,7 +72,7 @@ async def read(tx: Connection, after: int, through: int, most: int) -> Chunk | N
     allowed = """
         SELECT id, at, agent_id, detail FROM trail WHERE seq > $1 AND seq <= $2 AND verdict = 'allow' ORDER BY seq
     """
-    await tx.execute(_IN_INDEX_ORDER)
+    await tx.execute(trail_order.IN_INDEX_ORDER)
     if (end := await rows.find(tx, Position, last, after, through, most)) is None:
         return None
     calls = []
@@ -105,11 +88,5 @@ async def read(tx: Connection, after: int, through: int, most: int) -> Chunk | N
     return Chunk(calls, end)
 
 
-async def lag(tx: Connection) -> float:
-    """The age in seconds of the first record that has not been read."""
-    query = """
-        SELECT extract(epoch FROM now() - at)::float8 FROM trail
-        WHERE seq > coalesce((SELECT seq FROM signal_cursors), 0) ORDER BY seq LIMIT 1
-    """
-    await tx.execute(_IN_INDEX_ORDER)
-    return max(await tx.fetchval(query) or 0.0, 0.0)
+async def lag_seconds(tx: Connection) -> float:
+    return await trail_order.lag_seconds(tx, "SELECT seq FROM signal_cursors")
