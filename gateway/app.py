@@ -121,6 +121,7 @@ async def tending(config: Config, store: Storage, sockets: Sockets) -> AsyncIter
         for_humans = await stack.enter_async_context(pool_for_humans(login))
         sealer = Sealer(for_humans, settings)
         sealer.prepare()
+        stack.push_async_callback(seals.seal_at_shutdown, sealer)
         await housekeeping.extend_trail(for_humans)
         everyone = await organizations.everyone(for_humans)
         catalogue = LiveCatalogue(await _recorded_catalogue(config, for_humans, everyone))
