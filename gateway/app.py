@@ -91,7 +91,9 @@ class Running:
                 await spread()
             logs.info("catalogue_loaded", upstreams=len(config.upstreams))
             if config.settings != self.settings:
-                logs.warning("restart_needed", why="only upstreams, their tools, notify and signals are reloaded")
+                logs.warning(
+                    "restart_needed", why="only upstreams, their tools, identity, notify and signals are reloaded"
+                )
 
 
 @asynccontextmanager
@@ -179,6 +181,6 @@ def pool_for_humans(login: Login) -> AbstractAsyncContextManager[Database]:
 
 
 async def _recorded_catalogue(config: Config, database: Database, everyone: list[Organization]) -> Catalogue:
-    catalogue = Catalogue(config.upstreams, [organization.name for organization in everyone])
+    catalogue = Catalogue(config.upstreams, [organization.name for organization in everyone], config.identities)
     await host.record_catalogue(database, catalogue, everyone)
     return catalogue

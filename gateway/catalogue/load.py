@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gateway.catalogue.destinations import read_destinations
 from gateway.catalogue.expectations import Expectations
+from gateway.catalogue.identity import read_identities
 from gateway.catalogue.model import Config, Settings, Upstream
 from gateway.catalogue.problems import InvalidFile, Problem
 from gateway.catalogue.schema import IncludedFile, MainFile
@@ -40,7 +41,8 @@ def load(path: Path, read: Callable[[Path], YamlFile] = read_yaml) -> Config:
         trusted_proxies=tuple(main.trusted_proxies),
         database_url=main.database_url.get_secret_value() if main.database_url else None,
     )
-    return Config(settings, loader.upstreams, destinations, Expectations(main.signals, loader.schedules))
+    expectations = Expectations(main.signals, loader.schedules)
+    return Config(settings, loader.upstreams, destinations, expectations, read_identities(main.identity))
 
 
 class _Loader:

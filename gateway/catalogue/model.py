@@ -11,6 +11,7 @@ import msgspec
 from gateway.catalogue.access import Access
 from gateway.catalogue.destinations import Destinations
 from gateway.catalogue.expectations import Expectations
+from gateway.catalogue.identity import Identity
 from gateway.catalogue.problems import InvalidFile, Problem
 from gateway.catalogue.schema import Listen, PublicUrls
 from gateway.catalogue.secret_files import Secret
@@ -22,6 +23,7 @@ from gateway.core.mcp.http_tools import Layout
 from gateway.core.model import Tool, upstream_of
 
 DEFAULT_ORGANIZATION = "default"
+_NO_IDENTITY = Identity()
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,12 +103,18 @@ class Config:
     upstreams: Mapping[str, Upstream]
     destinations: Destinations
     expectations: Expectations
+    identities: Mapping[str, Identity]  # by organization
 
 
 class Catalogue:
     """The upstreams, each given to one organization. To the others it does not exist."""
 
-    def __init__(self, upstreams: Mapping[str, Upstream], organizations: Sequence[str]) -> None:
+    def __init__(
+        self,
+        upstreams: Mapping[str, Upstream],
+        organizations: Sequence[str],
+        identities: Mapping[str, Identity] | None = None,
+    ) -> None:
         """Raises InvalidFile if there are several organizations and an upstream names none."""
         unowned = [upstream.if_unowned for upstream in upstreams.values() if upstream.organization is None]
         if unowned and len(organizations) > 1:
@@ -114,6 +122,7 @@ class Catalogue:
         # Settled now, so that an organization created later inherits nothing.
         sole = organizations[0] if organizations else DEFAULT_ORGANIZATION
         self.upstreams = upstreams
+        self.identities = identities or {}
         self._owners = {name: upstream.organization or sole for name, upstream in upstreams.items()}
         self._tools: dict[str, dict[str, Tool]] = {}
         for name, upstream in upstreams.items():
@@ -122,6 +131,9 @@ class Catalogue:
 
     def upstream(self, organization: str, name: str) -> Upstream | None:
         return self.upstreams[name] if self._owners.get(name) == organization else None
+
+    def identity(self, organization: str) -> Identity:
+        return self.identities.get(organization, _NO_IDENTITY)
 
     def upstreams_of(self, organization: str) -> list[Upstream]:
         return [self.upstreams[name] for name, owner in self._owners.items() if owner == organization]

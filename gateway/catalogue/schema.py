@@ -8,6 +8,7 @@ from pydantic import ByteSize, Field, IPvAnyNetwork, model_validator
 from gateway.catalogue.access import BasicSection, OAuthSection, TlsSection
 from gateway.catalogue.destinations import DestinationSection, OrganizationKey
 from gateway.catalogue.expectations import ScheduleText, Thresholds
+from gateway.catalogue.identity import IdentitySection
 from gateway.catalogue.rules import MAX_RULES, Binding, BoundField, LimitText, RuleSection, as_rules, require_readable
 from gateway.catalogue.values import (
     Address,
@@ -128,4 +129,5 @@ class MainFile(IncludedFile, frozen=True):
     trusted_proxies: Annotated[list[IPvAnyNetwork], OneOrMore] = []
     include: Annotated[list[FilePattern], OneOrMore] = []
     notify: dict[OrganizationKey, list[DestinationSection]] = {}
+    identity: dict[OrganizationKey, IdentitySection] = {}
     signals: Thresholds = Thresholds()

@@ -1,0 +1,1 @@
+"""The client of an OpenID provider: its metadata, its keys, and the tokens that it signs."""

@@ -1,0 +1,9 @@
+"""Why a provider's word was not taken. No text here quotes a token or a secret."""
+
+
+class InvalidToken(Exception):
+    pass
+
+
+class ProviderUnavailable(Exception):
+    """It did not answer, or not as an OpenID provider does."""
