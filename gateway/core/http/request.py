@@ -100,7 +100,7 @@ def read_head(
     segments, path = paths.read_path(raw_path, encoded_slashes=api.encoded_slashes)
     endpoint, parameters = api.router.match(method, segments)
     forwarded, digested = api.headers.towards_upstream(headers)
-    places = [read_parameters_of_path(parameters)] if endpoint and endpoint.fields else []
+    places = [read_parameters_of_path(parameters)] if parameters and endpoint and endpoint.fields else []
     if query:
         places.append(read_form(query))
         api.fields.check(places[-1], may_authenticate=True)
@@ -164,15 +164,12 @@ def described(endpoint: Endpoint, places: list[Fields], path: str, digest: str, 
     args = as_args(endpoint.rule_fields, values) if endpoint.rule_fields else None
     if not values:
         return Description(resource, digest, None, args=args)
-    fit = {name: _recordable(value) for name, value in endpoint.redaction.masked(values).items()}
-    recorded = {name: msgspec.Raw(msgspec.json.encode(value)) for name, value in fit.items()}
-    withheld = tuple(name for name in values if fit[name] != values[name])
-    return Description(storable(resource), digest, recorded, withheld, args)
-
-
-def _recordable(value: Any) -> Any:
-    value = storable_tree(value)
-    encoded = msgspec.json.encode(value)
-    if len(encoded) > MAX_RECORDED_FIELD:
-        return {"bytes": len(encoded), "sha256": hashlib.sha256(encoded).hexdigest()}
-    return value
+    recorded, withheld = {}, []
+    for name, masked in endpoint.redaction.masked(values).items():
+        encoded = msgspec.json.encode(fit := storable_tree(masked))
+        if is_long := len(encoded) > MAX_RECORDED_FIELD:
+            encoded = msgspec.json.encode({"bytes": len(encoded), "sha256": hashlib.sha256(encoded).hexdigest()})
+        recorded[name] = msgspec.Raw(encoded)
+        if is_long or fit != values[name]:
+            withheld.append(name)
+    return Description(storable(resource), digest, recorded, tuple(withheld), args)
