@@ -6,6 +6,7 @@ import os
 import shutil
 import statistics
 import subprocess
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -38,7 +39,9 @@ def main():
         for work in chosen:
             turns = []
             for seconds in [options.seconds] * (1 + options.rounds):
-                bare = load(wrk, running, running.bare_urls[work.upstream], work, seconds, refused=False)
+                url = running.remit_url if work.against else running.bare_urls[work.upstream]
+                bare = load(wrk, running, url, replace(work, path=work.against or work.path), seconds, refused=False)
+                forwarded += bare["replies"] if work.against else 0
                 remit = load(wrk, running, running.remit_url, work, seconds, refused=work.refused)
                 forwarded += 0 if work.refused else remit["replies"]
                 turns.append((bare, remit))

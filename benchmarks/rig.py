@@ -41,6 +41,15 @@ upstreams:
       get_contact: {{route: "GET /contacts/{{id}}"}}
       update_contact: {{route: "PATCH /contacts/{{id}}", effect: write}}
       delete_contact: {{route: "DELETE /contacts/{{id}}"}}
+      pay: {{route: POST /payments, effect: write}}
+      pay_with_rules:
+        route: POST /ruled-payments
+        effect: write
+        limit: 100000/minute
+        rules:
+          - {{when: 'double(args.amount) > 50000.0', then: deny}}
+          - {{when: '!(args.currency in ["eur", "usd"])', then: deny}}
+          - {{when: 'args.account.startsWith("ext_") && delegator.role != "treasury"', then: step_up}}
       get_invoice: {{route: "GET /invoices/{{id}}", permission: "billing:read"}}
 """
 UPSTREAMS = {
@@ -53,6 +62,8 @@ TOOLS = [
     "crm_update_contact",
     "crm_delete_contact",
     "crm_get_invoice",
+    "crm_pay",
+    "crm_pay_with_rules",
     "modern_lookup",
     "legacy_lookup",
 ]

@@ -20,6 +20,7 @@ class Work:
     expected: str = ""  # every reply must hold it
     refused: bool = False
     forged: bool = False
+    against: str = ""  # a path through Remit to compare with, in place of the bare proxy
 
 
 def _order(size):
@@ -47,6 +48,14 @@ WORK = [
     Work("get-alone", "GET, 1 connection", connections=1),
     Work("patch-1k", "PATCH, 1 KB of JSON", method="PATCH", body=_order(1000)),
     Work("patch-100k", "PATCH, 100 KB of JSON", method="PATCH", body=_order(100_000)),
+    Work(
+        "rules",
+        "Three rules and a limit, beside the same tool with none",
+        method="POST",
+        path="/crm/ruled-payments",
+        body=json.dumps({"amount": 1999, "currency": "eur", "account": "acct_7", "note": "order 1042"}),
+        against="/crm/payments",
+    ),
     Work("refused", "Refused, and recorded", path="/crm/invoices/7", refused=True),
     Work("unauthenticated", "Unauthenticated", refused=True, forged=True),
     _tool_call(
