@@ -39,7 +39,7 @@ class OAuthSection(FileSection, frozen=True):
     client_secret: SecretLine
     scope: Annotated[list[str], OneOrMore] = []
     params: dict[Annotated[str, AfterValidator(_further_param)], SecretLine] = {}
-    secret_in: Annotated[Literal["header", "body"], Caseless] = "header"
+    secret_in: Annotated[Literal["header", "body"], Caseless] = "header"  # noqa: S105
     tls: TlsSection = TlsSection()
 
 

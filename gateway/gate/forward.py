@@ -1,5 +1,6 @@
 """Sends an allowed HTTP call, and hands the reply to the surface that it came by."""
 
+import asyncio
 import hashlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -10,10 +11,11 @@ from typing import TypeVar
 
 from yarl import URL
 
-from gateway import metrics
+from gateway import logs, metrics
 from gateway.catalogue.model import HttpUpstream
-from gateway.core.http import paths
+from gateway.core.http import paths, rewriting
 from gateway.core.http.headers import Headers
+from gateway.core.http.json_urls import UrlRewriter
 from gateway.core.http.links import ELSEWHERE, LINK_HEADERS
 from gateway.core.http.request import Head
 from gateway.core.model import Surface
@@ -23,11 +25,12 @@ from gateway.gate.ticket import Ruling
 from gateway.gate.watch import Exchange
 from gateway.store import gate as store
 from gateway.store.database import Database, Unavailable
-from gateway.upstream.http import HttpClient, Reply
+from gateway.upstream.http import Broken, HttpClient, NoSecret, Reply
 
 T = TypeVar("T")
 
 _REDIRECTS = (301, 302, 303, 307, 308)
+_NO_SECRET = "secret_unavailable"  # noqa: S105
 
 
 @dataclass(slots=True)
@@ -61,6 +64,30 @@ class Answer:
             yield piece
 
 
+class _Rewritten(Answer):
+    """With the URLs in its JSON turned to the gateway."""
+
+    __slots__ = ("_inflater", "_rewriter")
+
+    def __init__(self, reply: Reply, headers: Headers, exchange: Exchange, rewriter: UrlRewriter) -> None:
+        """Raises ValueError if its encoding cannot be read."""
+        super().__init__(reply, rewriting.towards_agent(headers), exchange)
+        encoding = ",".join(reply.headers.getall("Content-Encoding", ())).lower()
+        self._inflater = None if encoding in ("", "identity") else rewriting.Inflater(encoding)
+        self._rewriter = rewriter
+
+    def whole(self) -> bytes | None:
+        body = None if self._inflater else super().whole()
+        return body and self._rewriter.feed(body, is_last=True)
+
+    async def pieces(self) -> AsyncIterator[bytes]:
+        async for piece in _inflated(super().pieces(), self._inflater) if self._inflater else super().pieces():
+            if turned := self._rewriter.feed(piece):
+                yield turned
+        if rest := self._rewriter.feed(b"", is_last=True):
+            yield rest
+
+
 class Forwarder:
     def __init__(self, database: Database, escort: Escort, client: HttpClient) -> None:
         self._database = database
@@ -70,16 +97,25 @@ class Forwarder:
     async def forward(self, ruling: Ruling, outbound: Outbound, relay: Callable[[Answer], Awaitable[T]]) -> T:
         """Raises Refusal if no reply came, and CutShort if one began and did not end."""
         upstream, head, body = outbound.upstream, outbound.head, outbound.body
-        headers = head.headers + identity_headers(ruling)
+        rewrites_urls = upstream.links.in_json is not None
+        headers = (rewriting.towards_upstream(head.headers) if rewrites_urls else head.headers) + identity_headers(
+            ruling
+        )
+        lacking: NoSecret | None = None
 
         async def send(exchange: Exchange) -> T:
+            nonlocal lacking
             sent, begin = body, exchange.begin
             if not isinstance(body, bytes | None):
                 sent, begin = _watched(body, exchange), partial(exchange.begin, whole=False)
                 if outbound.body_size is not None:
                     headers.append(("content-length", str(outbound.body_size)))
             effect, start = allowed_tool(ruling).effect, exchange.active_at
-            reply = await self._client.send(upstream.server, effect, head.method, head.target, headers, sent, begin)
+            try:
+                reply = await self._client.send(upstream.server, effect, head.method, head.target, headers, sent, begin)
+            except NoSecret as failure:
+                lacking, exchange.cut_because = failure, exchange.cut_because or _NO_SECRET
+                raise
             try:
                 exchange.answered, exchange.active_at, exchange.status = True, time.monotonic(), reply.status
                 exchange.is_error = ruling.call.surface is Surface.MCP and reply.status >= 400
@@ -89,11 +125,19 @@ class Forwarder:
                     asked = URL(upstream.server.url + head.target, encoded=True)
                     shown = upstream.links.rewrite(shown, asked, outbound.gateway_url())
                     await self._remember_redirect(ruling, upstream, reply, asked)
-                return await relay(Answer(reply, shown, exchange))
+                rewritten = rewrites_urls and _rewritten(outbound, reply, shown, exchange)
+                return await relay(rewritten or Answer(reply, shown, exchange))
             finally:
                 reply.close()
 
-        return await self._escort.run(ruling, upstream.timeout, outbound.connected, send)
+        try:
+            return await self._escort.run(ruling, upstream.timeout, outbound.connected, send)
+        except Refusal as refusal:
+            if lacking:
+                refusal.detail = (
+                    f"Remit cannot sign in to the upstream: {lacking}. An operator will find why in the log."
+                )
+            raise
 
     async def _remember_redirect(self, ruling: Ruling, upstream: HttpUpstream, reply: Reply, asked: URL) -> None:
         """Clients follow a redirect unasked, and must not be quarantined for it."""
@@ -106,6 +150,31 @@ class Forwarder:
             _, path = paths.read_path(raw_path, encoded_slashes=True)
             async with self._database.transaction(ruling.caller.organization_id) as tx:
                 await store.remember_redirect(tx, ruling.caller.agent_id, f"/{upstream.name}{path}")
+
+
+def _rewritten(outbound: Outbound, reply: Reply, shown: Headers, exchange: Exchange) -> Answer | None:
+    if rewriting.confirms_rewritten(reply.status, outbound.head.headers):
+        return Answer(reply, rewriting.towards_agent(shown), exchange)
+    upstream = outbound.upstream
+    if rewriting.applies_to(reply.status, reply.headers) and (
+        rewriter := upstream.links.rewriter(outbound.gateway_url())
+    ):
+        try:
+            return _Rewritten(reply, shown, exchange, rewriter)
+        except ValueError as error:
+            logs.warning("urls_not_rewritten", upstream=upstream.name, why=str(error))
+    return None
+
+
+async def _inflated(pieces: AsyncIterator[bytes], inflater: rewriting.Inflater) -> AsyncIterator[bytes]:
+    try:
+        async for piece in pieces:
+            for plain in inflater.feed(piece):
+                yield plain
+                await asyncio.sleep(0)  # one piece can expand a thousandfold, and other calls are waiting
+        inflater.finish()
+    except ValueError:
+        raise Broken from None
 
 
 async def _watched(pieces: AsyncIterator[bytes], exchange: Exchange) -> AsyncIterator[bytes]:

@@ -14,9 +14,11 @@ _CHALLENGES = [("WWW-Authenticate", 'Basic realm="Remit"'), ("WWW-Authenticate",
 _DO_NOT_RETRY = [("X-Should-Retry", "false"), ("Stripe-Should-Retry", "false")]
 
 
-def of_ruling(ruling: Ruling, site: Site) -> web.Response:
-    decision = ruling.decision
-    return render(decision.reason, decision.detail, decision.verdict, ruling.id, awaited_approval(ruling, site))
+def of_ruling(ruling: Ruling, site: Site, *, error_is_object: bool = False) -> web.Response:
+    decision, approval = ruling.decision, awaited_approval(ruling, site)
+    return render(
+        decision.reason, decision.detail, decision.verdict, ruling.id, approval, error_is_object=error_is_object
+    )
 
 
 def awaited_approval(ruling: Ruling, site: Site) -> dict[str, Any] | None:
@@ -31,6 +33,8 @@ def render(
     verdict: Verdict = Verdict.DENY,
     decision_id: str | None = None,
     approval: dict[str, Any] | None = None,
+    *,
+    error_is_object: bool = False,
 ) -> web.Response:
     error, advice = reason.error, reason.advice
     if approval:
@@ -38,7 +42,7 @@ def render(
         advice = f"{advice} To wait for the answer: GET /_remit/approvals/{approval['id']}?wait=60"
     message = " ".join(filter(None, (f"Remit: {error}", "-", detail, advice)))
     body = {
-        "error": error,
+        "error": {"message": message, "type": "remit_refusal", "code": reason} if error_is_object else error,
         "message": message,
         "errorMessages": [message],
         "reason": reason,

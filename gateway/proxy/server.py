@@ -51,24 +51,29 @@ class Proxy:
         mounted = self._mounted.get(incoming.name)
         if incoming.name == ".well-known":
             return web.Response(status=404)  # to a 401 here, MCP clients would answer by starting OAuth
+        as_object = False  # until the caller is known: a stranger learns nothing of an upstream
         try:
             caller = await self._authenticate(incoming)
             if mounted:
                 return await mounted.respond(incoming, caller)
             if incoming.name == own_paths.NAME and (own := own_paths.find(incoming)):
                 return await own_paths.handle(self._gate, incoming, caller, own)
+            upstream = self._gate.catalogue.current.upstream(caller.organization, incoming.name)
+            as_object = isinstance(upstream, HttpUpstream) and upstream.error_is_object
             with ExitStack() as spool:
                 ticket, outbound = await read_call(incoming, caller, self._gate, spool)
                 ruling = await self._gate.judge(ticket)
                 if ruling.decision.verdict is not Verdict.ALLOW or outbound is None:
-                    return refusals.of_ruling(ruling, self._site)
+                    return refusals.of_ruling(ruling, self._site, error_is_object=as_object)
                 return await self._forward(ruling, outbound, request)
         except Unavailable:
             refusal = Refusal(Reason.CANNOT_DECIDE)
         except Refusal as raised:
             refusal = raised
         report_undecided(refusal, incoming)
-        return mounted.refuse(refusal) if mounted else refusals.render(refusal.reason, refusal.detail)
+        if mounted:
+            return mounted.refuse(refusal)
+        return refusals.render(refusal.reason, refusal.detail, error_is_object=as_object)
 
     async def _authenticate(self, incoming: Incoming) -> Caller:
         """Anyone without a genuine secret gets the same answer, whatever else is wrong."""
@@ -95,7 +100,8 @@ class Proxy:
         except CutShort as cut:
             return relay.break_off(request, deliver_what_came=cut.by_upstream)
         except Refusal as failure:
-            return refusals.render(failure.reason, failure.detail, Verdict.ALLOW, ruling.id)
+            as_object = outbound.upstream.error_is_object
+            return refusals.render(failure.reason, failure.detail, Verdict.ALLOW, ruling.id, error_is_object=as_object)
 
 
 def report_undecided(refusal: Refusal, incoming: Incoming) -> None:

@@ -18,23 +18,32 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from gateway.catalogue.model import Server
+from gateway.catalogue.tls import Tls
 from gateway.core.http.headers import Headers
 from gateway.core.http.routes import SAFE_METHODS
 from gateway.core.model import Effect
+from gateway.upstream.errors import Broken, NoSecret
+from gateway.upstream.keyring import Keyring
+from gateway.upstream.secret_files import SecretFiles
+
+__all__ = ["Broken", "HttpClient", "NoSecret", "Reply"]
 
 Body = bytes | AsyncIterable[bytes] | None
 
 _TIME_TO_CONNECT = aiohttp.ClientTimeout(sock_connect=10)
 _MOST_SPOILED = 16
+_MAX_TOKEN_REPLY = 2**18
+_ASKING_FOR_TOKEN = [
+    ("content-type", "application/x-www-form-urlencoded"),
+    ("accept", "application/json"),
+    ("accept-encoding", "identity"),
+    ("user-agent", "remit"),
+]
 _INTERIM = frozenset(range(100, 200)) - {101}
 _SELDOM_WITH_BODY = frozenset({*SAFE_METHODS, "DELETE"})
 # How JSON, a form and multipart open: not with a method, or with no space after it.
 _NO_REQUEST_LINE = re.compile(rb"[{\[]|[!-~]++\Z|--[!-~]++\r\n")
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, EofStream, OSError)
-
-
-class Broken(Exception):
-    """No connection could be made, or it failed."""
 
 
 class _Handler(ResponseHandler):
@@ -93,7 +102,9 @@ class HttpClient:
         handler: type[ResponseHandler] = _Handler
         for pool in (self._repeating, self._once, self._fresh):
             pool._factory = partial(handler, loop=self._loop)
-        self._places: dict[str, tuple[aiohttp.ClientRequest, str]] = {}
+        self._places: dict[tuple[str, Tls | None], tuple[aiohttp.ClientRequest, str]] = {}
+        self.secret_files = SecretFiles()
+        self._keyring = Keyring(self.secret_files, self._ask_for_token)
 
     async def send(
         self,
@@ -109,7 +120,7 @@ class HttpClient:
 
         A body that streams is sent in chunks, unless `headers` give its length.
         """
-        place, base_path = self._place(server.url)
+        place, base_path = self._places.get((server.url, server.tls)) or self._new_place(server)
         outgoing = CIMultiDict([("Host", place.headers["Host"]), *[(name.title(), value) for name, value in headers]])
         outgoing.update(server.secret_headers)
         if isinstance(body, bytes) or (body is None and method not in SAFE_METHODS):
@@ -124,29 +135,59 @@ class HttpClient:
         if body and (method in _SELDOM_WITH_BODY or pool is self._fresh or _could_be_a_request(body)):
             # Some servers leave a body unread, and would take it for a next request that nobody has judged.
             outgoing["Connection"], pool = "close", self._fresh
+        access, may_renew = server.access, may_repeat
         while True:
+            if access:
+                outgoing.update(await self._keyring.headers(access))
             connection, protocol = await _connect(pool, place)
             on_connected()
             try:
                 protocol.set_response_params(
                     skip_payload=method == "HEAD", read_until_eof=True, auto_decompress=False, max_field_size=65536
                 )
-                return await self._exchange(connection, protocol, line, outgoing, body)
+                reply = await self._exchange(connection, protocol, line, outgoing, body)
             except _FAILURES as error:
                 if not (may_repeat and isinstance(error, aiohttp.ClientConnectionError)):
                     raise Broken from error
                 may_repeat, pool = False, self._fresh
+                continue
+            if reply.status == 401 and access and access.oauth:
+                self._keyring.drop_token(access, outgoing["Authorization"])
+                if may_renew:
+                    reply.close()
+                    may_renew = False
+                    continue
+            return reply
 
     async def close(self) -> None:
+        self._keyring.close()
         for pool in (self._repeating, self._once, self._fresh):
             await pool.close()
 
-    def _place(self, base_url: str) -> tuple[aiohttp.ClientRequest, str]:
-        """A request that is never sent, which is how a connector is told where to connect; and the base path."""
-        if base_url not in self._places:
-            url = URL(base_url, encoded=True)
-            self._places[base_url] = aiohttp.ClientRequest("GET", url, loop=self._loop), url.raw_path.removeprefix("/")
-        return self._places[base_url]
+    def _new_place(self, server: Server) -> tuple[aiohttp.ClientRequest, str]:
+        """A request that is never sent, which is how a connector is told where to connect; and the base path.
+
+        A connector pools by TLS context too, so no call rides on a connection that another identity opened.
+        """
+        url = URL(server.url, encoded=True)
+        try:
+            request = aiohttp.ClientRequest(
+                "GET", url, loop=self._loop, ssl=server.tls.context() if server.tls else True
+            )
+        except ValueError as error:
+            raise NoSecret(str(error)) from None
+        place = self._places[server.url, server.tls] = request, url.raw_path.removeprefix("/")
+        return place
+
+    async def _ask_for_token(self, server: Server, form: bytes) -> tuple[int, bytes]:
+        reply = await self.send(server, Effect.IRREVERSIBLE, "POST", "", _ASKING_FOR_TOKEN, form, lambda: None)
+        try:
+            body = b""
+            while len(body) <= _MAX_TOKEN_REPLY and (piece := await reply.read()):
+                body += piece
+            return reply.status, body
+        finally:
+            reply.close()
 
     async def _exchange(
         self, connection: Connection, protocol: ResponseHandler, line: str, headers: CIMultiDict[str], body: Body

@@ -26,7 +26,7 @@ class Links:
         self.in_json = JsonUrls(self._bases) if in_json else None
 
     def rewriter(self, gateway: str) -> UrlRewriter | None:
-        return self.in_json and UrlRewriter(self.in_json, gateway + self._prefix)
+        return UrlRewriter(self.in_json, gateway + self._prefix) if self.in_json else None
 
     def rewrite(self, headers: Headers, asked: URL, gateway: str) -> Headers:
         """`asked` is the URL that was sent upstream, against which a relative link is read."""

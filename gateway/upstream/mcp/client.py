@@ -55,12 +55,21 @@ class McpClient:
 
     async def _opened(self, key: _Key, request: Request) -> Session:
         opening = self._sessions.get(key)
-        if opening is None or (opening.done() and not _is_usable(opening)):
+        if opening is None or (opening.done() and not self._is_current(opening, key.peer)):
             self._retire(key)
             self._make_room(key.peer)
             identity = [] if key.owner is None else request.identity[:3]
             opening = self._sessions[key] = asyncio.create_task(self._open(key, identity))
         return opening.result() if opening.done() else await asyncio.shield(opening)
+
+    def _is_current(self, opening: asyncio.Task[Session], peer: McpPeer) -> bool:
+        """A process cannot be told a new secret, so it is replaced. Raises NoSecret."""
+        return _is_usable(opening) and opening.result().variables == self._variables(peer)
+
+    def _variables(self, peer: McpPeer) -> dict[str, str]:
+        given = peer.place.environment if isinstance(peer.place, Program) else ()
+        files = self._http.secret_files
+        return {name: value if isinstance(value, str) else files.text(value, peer.name) for name, value in given}
 
     async def request(
         self,
@@ -149,7 +158,8 @@ class McpClient:
         place = key.peer.place
         session = Session(is_modern=is_modern, is_process=isinstance(place, Program))
         if isinstance(place, Program):
-            session.transport = await Stdio.start(place, session, show_errors=self._show_errors)
+            session.variables = self._variables(key.peer)
+            session.transport = await Stdio.start(place, session.variables, session, show_errors=self._show_errors)
         else:
             session.transport = StreamableHttp(self._http, place, identity, session)
         try:

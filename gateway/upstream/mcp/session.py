@@ -35,6 +35,7 @@ class Session:
     def __init__(self, *, is_modern: bool, is_process: bool) -> None:
         self.is_modern, self.is_process = is_modern, is_process
         self.is_lost = False
+        self.variables: dict[str, str] = {}  # that its process was started with
         self.used_at = time.monotonic()
         self._ids = count(1)
         self._pending: dict[int | str | None, Pending] = {}

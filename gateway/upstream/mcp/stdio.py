@@ -25,7 +25,7 @@ class Stdio:
         self._reading = asyncio.create_task(self._read())
 
     @classmethod
-    async def start(cls, program: Program, receiver: Receiver, *, show_errors: bool) -> Self:
+    async def start(cls, program: Program, variables: dict[str, str], receiver: Receiver, *, show_errors: bool) -> Self:
         """What a child writes to standard error may hold a secret, so it is shown only to someone who asks."""
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         try:
@@ -35,7 +35,7 @@ class Stdio:
                 stdout=PIPE,
                 stderr=None if show_errors else DEVNULL,
                 cwd=program.folder,
-                env=environment | dict(program.environment),
+                env=environment | variables,
                 start_new_session=True,
                 limit=wire.MAX_MESSAGE,
             )
