@@ -1,6 +1,6 @@
 """A person at work: who they are, whether they have proved presence, and the transaction that they act in."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -44,6 +44,9 @@ class Change(Enum):
     ADDS = auto()  # takes nothing away, so it shares the lock
     ALTERS = auto()  # holds it alone: when this returns, no allow can be committed under the old authority
     STOPS = auto()  # as ALTERS, but so urgent that it is committed even if the lock cannot be had
+
+
+Lock = Callable[[Change], Awaitable["Act"]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,13 +105,24 @@ class Actor:
         # Even where no proof is needed, since the trail would keep a signed approval beside what is none.
         if self.proof and self.proof.assertion and self.proof.assertion.approves and not approving:
             raise _signed_for_something_else()
-        async with self.control.database.transaction(self.organization.id) as tx:
+        async with self.preparing() as (_, lock):
+            yield await lock(change)
+
+    @asynccontextmanager
+    async def preparing(self) -> AsyncIterator[tuple[Connection, Lock]]:
+        """For slow work on rows that nobody else touches: the transaction, and the way to take its lock later."""
+        locked = True
+
+        async def lock(change: Change) -> Act:
+            nonlocal locked
             if change is Change.STOPS:
                 locked = await database.try_lock_alone(tx)
             else:
-                locked = True
                 await database.lock(tx, alone=change is Change.ALTERS)
-            yield await self._begin(tx)
+            return await self._begin(tx)
+
+        async with self.control.database.transaction(self.organization.id) as tx:
+            yield tx, lock
         if not locked:
             # Whoever held the lock may yet commit something that this should have stopped. A repeat stops that too.
             raise Unconfirmed
@@ -158,6 +172,9 @@ class Act:
     @property
     def author(self) -> trail.Author:
         me = self.me
+        if self.key.kind == "directory":
+            name = f"Directory token {self.key.prefix} of {me.email}"
+            return trail.Author("directory", me.id, name, me.role, me.permissions, self.key.prefix, source=self.source)
         kind, assertion = (self.proof.kind, self.proof.assertion) if self.proof else (None, None)
         return trail.Author(
             "person", me.id, me.email, me.role, me.permissions, self.key.prefix, kind, self.source, assertion

@@ -19,6 +19,7 @@ class TokenKind(StrEnum):
     SIGN_IN = "trm_web_"
     INVITATION = "trm_inv_"
     APPROVAL = "trm_ok_"
+    DIRECTORY = "trm_dir_"
 
 
 CREDENTIAL_KINDS = {kind: TokenKind[kind.name] for kind in CredentialKind}

@@ -1,4 +1,4 @@
-"""What people hold: API tokens, sign-ins, invitations and launcher keys."""
+"""What people hold: API tokens, sign-ins, invitations, launcher keys and directory tokens."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from gateway.store.database import Connection
 @dataclass(frozen=True, slots=True)
 class Key:
     id: UUID
-    kind: Literal["person", "sign_in", "invitation", "launcher"]
+    kind: Literal["person", "sign_in", "invitation", "launcher", "directory"]
     prefix: str
     user_id: UUID
     issued_by: UUID | None  # none if it was the host
@@ -64,6 +64,10 @@ async def page_of_person(tx: Connection, window: rows.Window, person_id: UUID) -
 
 async def page_of_agent(tx: Connection, window: rows.Window, agent_id: UUID) -> rows.Page[Key]:
     return await rows.page(tx, Key, f"SELECT {_COLUMNS} FROM keys it", window, {"workload_id = ?": agent_id})
+
+
+async def page_of_directories(tx: Connection, window: rows.Window) -> rows.Page[Key]:
+    return await rows.page(tx, Key, f"SELECT {_COLUMNS} FROM keys it", window, {"kind = ?": "directory"})
 
 
 async def revoke(tx: Connection, key_id: UUID) -> Key:
