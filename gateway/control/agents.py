@@ -1,15 +1,15 @@
 """Registering agents, and changing what they are and what they may do."""
 
 import difflib
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from gateway.control import ownership
 from gateway.control.actor import Act, Actor, Change
 from gateway.control.errors import Conflict, Invalid, NotFound
 from gateway.control.ownership import ACTIVE
-from gateway.core.model import Tool
+from gateway.core.model import MAX_DECLARED_TOOLS, Tool
 from gateway.core.permissions import MANAGE_WORKLOADS
 from gateway.store import declarations, people, workloads
 from gateway.store.rows import Page, Window
@@ -30,7 +30,7 @@ class Registration:
 
 async def register(actor: Actor, wanted: Registration) -> Agent:
     async with actor.changing(Change.ADDS) as act:
-        return await register_in(act, wanted)
+        return await register_in(act, replace(wanted, tools=expanded(actor, wanted.tools)))
 
 
 async def register_in(act: Act, wanted: Registration) -> Agent:
@@ -106,7 +106,7 @@ async def set_delegation_in(act: Act, agent: Agent, delegation: Collection[str])
 
 async def set_tools(actor: Actor, id_or_key: str, names: Collection[str]) -> Agent:
     async with actor.changing() as act:
-        return await set_tools_in(act, await ownership.editable(act, id_or_key), names)
+        return await set_tools_in(act, await ownership.editable(act, id_or_key), expanded(actor, names))
 
 
 async def set_tools_in(act: Act, agent: Agent, names: Collection[str]) -> Agent:
@@ -166,6 +166,24 @@ async def reassign(actor: Actor, id_or_key: str, owner_id: UUID) -> Agent:
 async def list_tools(actor: Actor) -> list[Tool]:
     async with actor.reading() as act:
         return list(act.tools.values())
+
+
+def groups(actor: Actor) -> Mapping[str, tuple[str, ...]]:
+    return actor.control.catalogue.current.groups(actor.organization.name)
+
+
+def expanded(actor: Actor, names: Collection[str]) -> list[str]:
+    """Each group as the tools that it holds now. Only tools are declared, so a change to a group widens nobody."""
+    known = groups(actor)
+    tools = list(dict.fromkeys(tool for name in names for tool in known.get(name, [name])))
+    require_few_enough(tools)
+    return tools
+
+
+def require_few_enough(tools: Collection[str]) -> None:
+    if len(tools) > MAX_DECLARED_TOOLS:
+        most = f"An agent declares {MAX_DECLARED_TOOLS} tools at most"
+        raise Invalid("too_many_tools", f"{most}, and these come to {len(tools)}. Withdraw or leave out some.")
 
 
 def catalogued(act: Act, name: str) -> Tool:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -46,12 +46,14 @@ class Plan:
 
 
 async def plan(actor: Actor, wanted: Sequence[Registration]) -> Plan:
+    wanted = [_expanded(actor, registration) for registration in wanted]
     async with actor.reading() as act:
         return _plan(act, wanted, await _existing(act, wanted))
 
 
 async def apply(actor: Actor, wanted: Sequence[Registration], plan_id: str | None) -> Plan:
     """With `plan_id`, only if the differences are still those that the person was shown."""
+    wanted = [_expanded(actor, registration) for registration in wanted]
     async with actor.changing() as act:
         existing = await _existing(act, wanted)
         planned = _plan(act, wanted, existing)
@@ -63,6 +65,11 @@ async def apply(actor: Actor, wanted: Sequence[Registration], plan_id: str | Non
             with naming(key):
                 await _carry_out(act, difference, by_key[key], existing.get(key))
         return planned
+
+
+def _expanded(actor: Actor, wanted: Registration) -> Registration:
+    with naming(wanted.agent_key):
+        return replace(wanted, tools=agents.expanded(actor, wanted.tools))
 
 
 async def _existing(act: Act, wanted: Sequence[Registration]) -> dict[str, Agent]:

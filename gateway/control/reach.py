@@ -6,10 +6,9 @@ from datetime import UTC, datetime
 
 from gateway.control import agents, ownership
 from gateway.control.actor import Act, Actor
-from gateway.control.errors import Invalid
 from gateway.core import model
 from gateway.core.decide import PASSED, decide
-from gateway.core.model import MAX_DECLARED_TOOLS, Tool, upstream_of
+from gateway.core.model import Tool, upstream_of
 from gateway.core.reasons import Reason
 from gateway.store import people
 from gateway.store.workloads import Agent
@@ -69,8 +68,7 @@ async def extend(actor: Actor, id_or_key: str, tools: Collection[str], permissio
 
 async def extend_in(act: Act, agent: Agent, tools: Collection[str], permissions: Collection[str]) -> Agent:
     declared = {*agent.tools, *tools}
-    if len(declared) > MAX_DECLARED_TOOLS:
-        raise Invalid("too_many_tools", f"An agent declares {MAX_DECLARED_TOOLS} tools at most. Withdraw some first.")
+    agents.require_few_enough(declared)
     return await _set(act, agent, declared, {*agent.delegation, *permissions})
 
 
