@@ -6,6 +6,7 @@ or a boolean. Only inside a tool's JSON Schema is a bare number, `true`, `false`
 
 import difflib
 import json
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,14 +25,15 @@ Place = tuple[str | int, ...]
 MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 64
 MAX_VALUES = 2_000_000  # with every alias expanded
+MAX_DIGITS = 400  # the largest float, written out, has 309
 MAX_PROBLEMS = 200  # aliases can repeat one mistake a million times
 
 # With a space or a colon forgotten, a value becomes the tail of its key.
 _TAIL_OF_KEY = re.compile(r"[:=\s].*", re.DOTALL)
 _EMPTY = ("", "~", "null", "Null", "NULL")
 _JSON_KEYS = ("input_schema", "output_schema")
-_JSON_WORDS = {"true": True, "false": False, "null": None, "~": None}
-_JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?")
+_JSON_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _EXPECTED = {
     "dict_type": "expected keys and values, indented below it",
     "model_type": "expected keys and values, indented below it",
@@ -69,11 +71,17 @@ def read_yaml(path: Path) -> YamlFile:
     try:
         with path.open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InvalidFile(Problem(path, 0, f"larger than {MAX_BYTES >> 20} MiB; split it with include:"))
-        return _Builder(YamlFile(path), yaml.parse(content, yaml.CSafeLoader)).build()
     except OSError as error:
         raise InvalidFile(Problem(path, 0, f"cannot be read: {error.strerror}")) from None
+    if len(content) > MAX_BYTES:
+        raise InvalidFile(Problem(path, 0, f"larger than {MAX_BYTES >> 20} MiB; split it with include:"))
+    return parse_yaml(path, content)
+
+
+def parse_yaml(path: Path, content: bytes, *, all_json: bool = False) -> YamlFile:
+    """With `all_json`, the whole file is read as a schema is. Raises InvalidFile."""
+    try:
+        return _Builder(YamlFile(path), yaml.parse(content, yaml.CSafeLoader), all_json).build()
     except yaml.MarkedYAMLError as error:
         # Not str(error), which can quote the line, and the line may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 0
@@ -89,9 +97,10 @@ def read_yaml(path: Path) -> YamlFile:
 class _Builder:
     """Builds from parser events, not with `yaml.load`, to bound nesting and aliases before they cost."""
 
-    def __init__(self, file: YamlFile, events: Iterator[Any]) -> None:
+    def __init__(self, file: YamlFile, events: Iterator[Any], all_json: bool) -> None:
         self._file = file
         self._events = events
+        self._all_json = all_json
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
         self._problems: list[Problem] = []
@@ -136,12 +145,21 @@ class _Builder:
             return self._mapping(place, in_braces=bool(event.flow_style))
         if isinstance(event, yaml.SequenceStartEvent):
             return self._sequence(place)
-        if len(place) > 5 and place[4] in _JSON_KEYS and (event.style or event.value):
-            return event.value if event.style else _as_json(event.value)
+        if self._all_json or (len(place) > 5 and place[4] in _JSON_KEYS and (event.style or event.value)):
+            return event.value if event.style else self._as_json(event)
         if event.value == "" or (not event.style and event.value in _EMPTY):
             mend = 'give it one or remove it (text that opens with { goes in "quotes")'
             self._problems.append(self._file.problem(place, f"has no value; {mend}"))
         return event.value
+
+    def _as_json(self, bare: Any) -> Any:
+        if not _JSON_NUMBER.fullmatch(bare.value):
+            return _JSON_WORDS.get(bare.value.lower(), bare.value)
+        if len(bare.value) <= MAX_DIGITS and abs(number := json.loads(bare.value)) != math.inf:
+            return number
+        if self._all_json:  # someone else's file, where this is most likely an example of a hash
+            return bare.value
+        raise self._fatal(bare, 'this number is too large; if it is text, put it in "quotes"')
 
     def _sequence(self, place: Place) -> list[Any]:
         items: list[Any] = []
@@ -152,9 +170,11 @@ class _Builder:
 
     def _mapping(self, place: Place, *, in_braces: bool) -> dict[str, Any]:
         own: dict[str, Any] = {}
+        merges = False
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._fatal(event, 'a key must be a word; put a value that opens with { in "quotes"')
+            merges |= event.value == "<<" and not event.style  # in quotes it is a key like any other
             here = (*place, event.value)
             first_line = self._file.lines.get(here)
             self._file.lines[here] = _line(event)
@@ -165,7 +185,7 @@ class _Builder:
             is_lone_word = in_braces and isinstance(value, yaml.ScalarEvent) and value.value == "" and not value.style
             own[event.value] = self._value(value, place if is_lone_word else here)
 
-        merged = own.pop("<<", [])
+        merged = own.pop("<<") if merges else []
         for source in merged if isinstance(merged, list) else [merged]:
             if not isinstance(source, dict):
                 raise self._fatal(event, "'<<' takes an alias of a mapping")
@@ -175,10 +195,6 @@ class _Builder:
 
     def _fatal(self, event: Any, message: str) -> InvalidFile:
         return InvalidFile(Problem(self._file.path, _line(event), message))
-
-
-def _as_json(bare: str) -> Any:
-    return json.loads(bare) if _JSON_NUMBER.fullmatch(bare) else _JSON_WORDS.get(bare.lower(), bare)
 
 
 def _line(event: Any) -> int:

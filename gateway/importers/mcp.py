@@ -1,6 +1,5 @@
 """An MCP server's tools, prompts and resources as a catalogue. What it says of itself is only a suggestion."""
 
-import hashlib
 import json
 import re
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from gateway.core.mcp.wire import Members
 from gateway.core.model import Effect
 from gateway.core.reasons import Refusal
 from gateway.importers import writing
-from gateway.importers.drafts import Draft, require_loadable
+from gateway.importers.drafts import Draft, marked, require_loadable
 from gateway.importers.mcp_source import Offer, Source
 from gateway.importers.writing import Commented
 
@@ -53,9 +52,8 @@ def key_for(upstream: str, name: str, prefix: str = "") -> str:
     room = MAX_TOOL_NAME - len(upstream) - 1
     if _KEY.fullmatch(name) and not _MADE_UP.search(name) and len(prefix + name) <= room:
         return prefix + name
-    mark = hashlib.sha256(f"{prefix} {name}".encode()).hexdigest()[:8]
     words = "_".join(re.findall(r"[A-Za-z0-9][A-Za-z0-9-]*", name)) or "x"
-    return f"{(prefix + words)[: room - len(mark) - 1]}-{mark}"
+    return marked(prefix + words, f"{prefix} {name}", room)
 
 
 def claimed_effect(item: Members) -> Commented:

@@ -7,12 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from gateway.catalogue import values
 from gateway.catalogue.model import McpPeer, Program, Server
 from gateway.core.mcp.wire import Members
-from gateway.importers.drafts import CannotImport
+from gateway.importers.drafts import CannotImport, read_as
 from gateway.upstream.http import Broken, HttpClient, Reply
 from gateway.upstream.mcp.client import McpClient
 
@@ -51,7 +49,7 @@ class Offer:
 
 def source_of(name: str, target: Sequence[str], headers: Sequence[str], variables: Sequence[str]) -> Source:
     """`target` is a URL, or a command. Each value is read as the file would read it. Raises CannotImport."""
-    _read(values.UpstreamName, name, "--name")
+    read_as(values.UpstreamName, name, "--name")
     is_url = bool(_URL.match(target[0]))
     if variables if is_url else headers:
         raise CannotImport("--header goes with a URL, and --env with a command.")
@@ -66,11 +64,11 @@ def _at_url(name: str, url: str, headers: Sequence[str], named: list[str]) -> So
     for header, colon, value in (given.partition(":") for given in headers):
         if not (colon and value.strip()):
             raise CannotImport("Write each header as --header 'Name: value'.")
-        sent[_read(values.HeaderName, header, "--header")] = _secret(values.HeaderValue, value, "--header")
+        sent[read_as(values.HeaderName, header, "--header")] = _secret(values.HeaderValue, value, "--header")
         scheme = re.match(r"(?:(?:bearer|basic|token) )?", sent[header], re.IGNORECASE)
         variable = re.sub(r"\W", "_", f"{name}_{header}").upper()
         to_add[header] = f"{scheme[0] if scheme else ''}${{{variable}}}"
-    server = Server(str(_read(values.UpstreamUrl, url, "The URL")), tuple(sent.items()))
+    server = Server(str(read_as(values.UpstreamUrl, url, "The URL")), tuple(sent.items()))
     secrets = [*named, *(value.split()[-1] for value in sent.values())]
     return Source(McpPeer(name, server), {"mcp": url}, _as_lines("headers", to_add), secrets)
 
@@ -80,7 +78,7 @@ def _behind_command(name: str, command: Sequence[str], variables: Sequence[str],
         raise CannotImport("The command seems to hold a secret; export it, and write '${NAME}' in its place.")
     if "" in command:
         raise CannotImport("The file cannot hold a command with an empty word.")
-    to_add = {_read(values.VariableName, variable, "--env"): f"${{{variable}}}" for variable in variables}
+    to_add = {read_as(values.VariableName, variable, "--env"): f"${{{variable}}}" for variable in variables}
     environment = {variable: _secret(values.SecretText, text, "--env") for variable, text in to_add.items()}
     words = tuple(_secret(values.SecretText, word, "The command") for word in command)
     peer = McpPeer(name, Program(words, tuple(environment.items())))
@@ -92,14 +90,7 @@ def _as_lines(key: str, entries: dict[str, str]) -> list[str]:
 
 
 def _secret(kind: Any, text: str, given_as: str) -> str:
-    return str(_read(kind, text, given_as).get_secret_value())
-
-
-def _read(kind: Any, text: str, given_as: str) -> Any:
-    try:
-        return TypeAdapter(kind).validate_python(text)
-    except ValidationError as invalid:
-        raise CannotImport(f"{given_as}: {invalid.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+    return str(read_as(kind, text, given_as).get_secret_value())
 
 
 class _StatusKeeping(HttpClient):

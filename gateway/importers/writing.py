@@ -5,12 +5,13 @@ or could steer a terminal is written as its escape.
 """
 
 import json
+import math
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from gateway.catalogue.yaml_file import MAX_DEPTH
+from gateway.catalogue.yaml_file import MAX_DEPTH, MAX_DIGITS
 from gateway.core.display import visible
 
 WIDTH = 120
@@ -21,7 +22,6 @@ _MAX_KEY = 1000  # YAML looks only 1,024 characters ahead for a key's colon
 _PLAIN = re.compile(r"[A-Za-z_/$](?:[\w $/.,;()'@+=-]|:(?=[\w/]))*(?<! )", re.ASCII)
 _PLAIN_IN_BRACKETS = re.compile(r"[A-Za-z_/][\w/.-]*", re.ASCII)
 _NOT_TEXT = ("true", "false", "null", "yes", "no", "on", "off")
-_NUMBER = re.compile(r"-?[0-9]{1,100}(?:\.[0-9]+)?(?:e[-+][0-9]{2})?")
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 _LONE_SPACE = re.compile(r"(?<=[^ ]) (?=[^ ])")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -43,6 +43,12 @@ class Commented:
 def document(tree: Mapping[str, object], heading: Sequence[str] = ()) -> str:
     """Numbers, booleans and None read back as such only inside a schema. Raises Unwritable."""
     return "\n".join([*_comments(heading, 0), *_mapping(tree, 0), ""])
+
+
+def fragment(tree: Mapping[str, object], indent: int) -> list[str]:
+    """The lines of entries that are to stand in a file that exists, `indent` spaces in. Raises Unwritable."""
+    depth = indent // len(_INDENT)
+    return [line and " " * (indent % len(_INDENT)) + line for line in _mapping(tree, depth)]
 
 
 def require_writable_schema(schema: object) -> None:
@@ -129,8 +135,6 @@ def _fits_a_block(lines: list[str]) -> bool:
 
 
 def _key(key: str) -> str:
-    if key == "<<":
-        raise Unwritable("it has the key <<, which YAML takes for a merge")
     if len(written := _scalar(key, _PLAIN)) > _MAX_KEY:
         raise Unwritable("it has a very long key")
     return written
@@ -140,8 +144,8 @@ def _atom(value: object) -> str:
     if isinstance(value, str):
         return _scalar(value, _PLAIN_IN_BRACKETS)
     written = json.dumps(value)
-    if type(value) in (int, float) and not _NUMBER.fullmatch(written):
-        raise Unwritable("it has a number that is too large or too small")
+    if len(written) > MAX_DIGITS or (isinstance(value, float) and not math.isfinite(value)):
+        raise Unwritable("it has a number that is too large")
     return written
 
 

@@ -86,7 +86,6 @@ def test_a_hostile_description_stays_a_description(imported, monkeypatch):
         ({"tools": [tool(inputSchema={"default": [SECRET]})]}, 1, "Wrote [secret]"),
         ({"tools": [tool(description=["a"])]}, 1, "Left out the description"),
         ({"tools": [tool(inputSchema={"type": "string"})]}, 1, "does not describe an object"),
-        ({"tools": [tool(inputSchema={"properties": {"<<": {}}})]}, 1, "takes for a merge"),
         ({"tools": [tool(inputSchema=json.loads('{"a":' * 80 + "1" + "}" * 80))]}, 1, "nested too deeply"),
         ({"resources": [{"uri": "file:///a/../b"}]}, 0, "no route can stand for it"),
         ({"resources": [{"uri": "docs://a"}, {"uri": "docs://A"}]}, 1, "takes the same URIs"),

@@ -30,11 +30,10 @@ PIECES = [
     ),
 ]
 TEXT = st.lists(st.sampled_from(PIECES), max_size=8).map("".join) | st.text(max_size=20)
-NUMBERS = st.integers() | st.floats(1e-99, 1e99) | st.sampled_from([0.0, -0.0, -1.5, 1e3, 1e16])
-KEYS = TEXT.filter(lambda key: key != "<<")
+NUMBERS = st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from([1.79e308, 10**308])
 JSON = st.recursive(
     st.none() | st.booleans() | NUMBERS | TEXT,
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(KEYS, inner, max_size=4),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(TEXT, inner, max_size=4),
     max_leaves=10,
 )
 
@@ -59,7 +58,7 @@ def nested(depth):
 
 
 @settings(max_examples=300)
-@given(schema=st.dictionaries(KEYS, JSON, max_size=3), description=TEXT.filter(bool), remark=TEXT)
+@given(schema=st.dictionaries(TEXT, JSON, max_size=3), description=TEXT.filter(bool), remark=TEXT)
 def test_any_text_and_any_schema_read_back_whatever_the_comments_say(read_back, schema, description, remark):
     commented = Commented(description, [remark], remark)
 
@@ -71,7 +70,7 @@ def test_any_text_and_any_schema_read_back_whatever_the_comments_say(read_back, 
 
 def test_each_odd_word_stays_text_as_a_value_an_item_and_a_key(read_back):
     for word in ("", *PIECES):
-        tree = in_tool(input_schema={"const": word, "enum": [word, [word]], word.replace("<<", "<"): {}})
+        tree = in_tool(input_schema={"const": word, "enum": [word, [word]], word: {}})
 
         assert read_back(document(tree)) == tree, word
 
@@ -94,7 +93,7 @@ def test_the_deepest_schema_that_can_be_written_can_be_read(read_back):
 
 @pytest.mark.parametrize(
     "schema",
-    [nested(60), {"<<": {}}, {"k" * 2000: 1}, {"a": 1e308}, {"a": [10**100]}, {"a": float("nan")}, {"a": "\ud800"}],
+    [nested(60), {"k" * 2000: 1}, {"a": float("inf")}, {"a": [10**400]}, {"a": float("nan")}, {"a": "\ud800"}],
 )
 def test_what_would_not_read_back_is_refused(schema):
     with pytest.raises(Unwritable):
