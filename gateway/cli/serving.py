@@ -76,7 +76,8 @@ def found(path: Path, organization: str, email: str, password: str) -> tuple[hos
         except OSError as error:
             fail(f"Cannot write {path}: {error.strerror}.")
     config = load(path)
-    Keys(config.settings.keys_dir).prepare()
+    if not config.settings.database_url:  # otherwise this may not be the machine that will serve
+        Keys(config.settings.keys_dir).prepare()
 
     async def work(database: Database) -> host.Founded:
         founded = await host.found_organization(database, organization, email, password)
