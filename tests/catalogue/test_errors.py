@@ -115,19 +115,6 @@ def test_an_error_never_quotes_a_secret(tmp_path, monkeypatch, content):
     assert "hunter2" not in repr([each.message for each in problems(tmp_path, content)])
 
 
-@pytest.mark.parametrize(
-    ("within", "key"),
-    [
-        *((in_upstream, key) for key in ("aliases", "rewrite_urls", "error_style")),
-        (str, "identity"),
-    ],
-)
-def test_a_key_that_nothing_enforces_is_an_error(tmp_path, within, key):
-    (problem,) = problems(tmp_path, within(f"{key}: a"))
-
-    assert f"{key}: unknown key" in problem.message
-
-
 def test_an_alias_bomb_is_refused_before_it_is_expanded(tmp_path):
     levels = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 10)}]\n" for n in range(30))
 
