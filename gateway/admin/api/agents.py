@@ -93,17 +93,30 @@ class CatalogueTool:
     ambient: bool
     rules: list[CatalogueRule]
     limits: list[str]
+    groups: list[str]
 
 
 @api.add("GET /tools")
 async def list_tools(actor: Actor, context: Context) -> Page[CatalogueTool]:
     """List the tools that an agent can declare."""
     described = context.control.catalogue.current.description
+    groups_of: dict[str, list[str]] = {}
+    for group, members in agents.groups(actor).items():
+        for name in members:
+            groups_of.setdefault(name, []).append(group)
 
     def shown(tool: Tool) -> CatalogueTool:
         rules, limits = [CatalogueRule(r.when, r.then, r.message) for r in tool.rules], list(map(str, tool.limits))
         return CatalogueTool(
-            tool.name, described(tool), tool.effect, tool.permission, list(tool.routes), tool.ambient, rules, limits
+            tool.name,
+            described(tool),
+            tool.effect,
+            tool.permission,
+            list(tool.routes),
+            tool.ambient,
+            rules,
+            limits,
+            groups_of.get(tool.name, []),
         )
 
     return Page(list(map(shown, await agents.list_tools(actor))), None)

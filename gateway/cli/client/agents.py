@@ -39,7 +39,7 @@ Tools = Annotated[
     typer.Option(
         "--tool",
         metavar="TOOL",
-        help="A tool, or a pattern such as 'crm_*'. Repeatable.",
+        help="A tool, a group, or a pattern such as 'crm_*'. Repeatable.",
         autocompletion=options.tool_names,
     ),
 ]
@@ -157,7 +157,8 @@ def withdraw(agent: AgentKey, tools: Tools = None, delegation: Delegation = None
     options.require_any(tool=tools, delegate=delegation)
     client = api.signed_in()
     now = client.call("GET", api.path_of("agents", agent))
-    declared = set(now["tools"]) - _matching(now["tools"], tools, "declared tool")
+    held = [tool for tool in client.call("GET", "/tools")["items"] if tool["name"] in now["tools"]]
+    declared = set(now["tools"]) - _matching(now["tools"], _ungrouped(tools, held), "declared tool")
     delegated = set(now["delegation"]) - _matching(now["delegation"], delegation, "delegated permission")
     _set(client, now, declared, delegated, password_stdin=False, as_json=as_json)
 
@@ -241,7 +242,17 @@ def list_tools(as_json: AsJson = False) -> None:
 
 def matching_tools(client: api.Client, patterns: list[str] | None) -> list[Any]:
     offered = {tool["name"]: tool for tool in client.call("GET", "/tools")["items"]}
-    return [offered[name] for name in sorted(_matching(list(offered), patterns, "tool in 'remit tools'"))]
+    names = _ungrouped(patterns, list(offered.values()))
+    return [offered[name] for name in sorted(_matching(list(offered), names, "tool in 'remit tools'"))]
+
+
+def _ungrouped(patterns: list[str] | None, offered: list[Any]) -> list[str]:
+    """Each group as those of its tools that are among `offered`."""
+    return [
+        name
+        for pattern in options.split(patterns)
+        for name in [tool["name"] for tool in offered if pattern in tool["groups"]] or [pattern]
+    ]
 
 
 def _needed_by(tools: list[Any]) -> set[str]:

@@ -65,7 +65,8 @@ def _plan_from(client: api.Client, file: "AgentsFile") -> Any:
     except api.Refused as refused:
         if refused.reason == "unknown_tool":  # the gateway names only the first, and knows no lines
             declared = {agent["agent_key"]: agent["tools"] for agent in client.items("/agents", all=True)}
-            file.require_known_tools([tool["name"] for tool in client.call("GET", "/tools")["items"]], declared)
+            offered = client.call("GET", "/tools")["items"]
+            file.require_known_tools([name for tool in offered for name in (tool["name"], *tool["groups"])], declared)
         raise
 
 
