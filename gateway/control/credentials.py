@@ -85,6 +85,8 @@ async def end_session(actor: Actor, id_or_key: str, session_id: UUID) -> Session
 async def require_may_arm(act: Act, agent: Agent) -> None:
     await ownership.require_no_borrowing(act, agent)
     ownership.require_running(agent)
+    if agent.is_personal:  # a secret from here would go on working when the provider no longer vouches for its person
+        raise Conflict("agent_personal", "A personal agent takes only its person's JWT. Register an agent of your own.")
 
 
 async def _existing(act: Act, agent: Agent, credential_id: UUID) -> Credential:

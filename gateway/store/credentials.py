@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from gateway.core.model import CredentialKind
+from gateway.core.model import MAX_CREDENTIAL_LIFE, CredentialKind
 from gateway.core.tokens import Token
 from gateway.store import rows, trail
 from gateway.store.database import Connection
@@ -17,7 +17,7 @@ class Credential:
     prefix: str
     kind: CredentialKind
     writes_enabled: bool
-    minted_by: UUID
+    minted_by: UUID | None  # none if it stands for a JWT
     created_at: datetime
     expires_at: datetime
     revoked_at: datetime | None
@@ -58,6 +58,30 @@ async def create(
     """
     values = (agent_id, token.prefix, token.hash, kind, writes_enabled, minted_by, life)
     return await rows.one(tx, Credential, query, *values)
+
+
+async def create_for_jwt(
+    tx: Connection, agent_id: UUID, prefix: str, fingerprint: bytes, writes_enabled: bool, expires_at: datetime
+) -> Credential:
+    """It has no secret of its own: no text in the shape of a credential hashes to `fingerprint`."""
+    query = f"""
+        INSERT INTO credentials (workload_id, prefix, secret_hash, kind, writes_enabled, created_at, expires_at)
+        VALUES ($1, $2, $3, 'mcp', $4, now(), least($5, now() + $6)) RETURNING {_COLUMNS}
+    """
+    values = (agent_id, prefix, fingerprint, writes_enabled, expires_at, MAX_CREDENTIAL_LIFE)
+    return await rows.one(tx, Credential, query, *values)
+
+
+async def id_for_jwt(tx: Connection, agent_id: UUID, prefix: str, fingerprint: bytes) -> UUID | None:
+    """Alive or not."""
+    query = "SELECT id FROM credentials WHERE prefix = $2 AND workload_id = $1 AND secret_hash = $3"
+    found: UUID | None = await tx.fetchval(query, agent_id, prefix, fingerprint)
+    return found
+
+
+async def count_recent(tx: Connection, agent_id: UUID, period: timedelta) -> int:
+    query = "SELECT count(*) FROM credentials WHERE workload_id = $1 AND id >= first_id(now() - $2::interval)"
+    return int(await tx.fetchval(query, agent_id, period))
 
 
 async def find(tx: Connection, agent_id: UUID, credential_id: UUID) -> Credential | None:

@@ -12,6 +12,8 @@ from gateway.store.database import Connection
 Kind = Literal["agent", "ci"]
 Status = Literal["active", "suspended"]
 
+_PERSONAL = "user:"  # which no key that a person chooses can begin with
+
 
 @dataclass(frozen=True, slots=True)
 class Agent:
@@ -34,6 +36,10 @@ class Agent:
     revoked_at: datetime | None
     created_at: datetime
 
+    @property
+    def is_personal(self) -> bool:
+        return self.agent_key.startswith(_PERSONAL)
+
 
 _SELECT = """
     SELECT it.id, it.agent_key, it.kind, it.display_name, it.description, it.status, it.delegation, it.withheld,
@@ -47,6 +53,15 @@ _SELECT = """
            it.created_at
     FROM workloads it
 """
+
+
+def personal_key(person_id: UUID) -> str:
+    return f"{_PERSONAL}{person_id}"
+
+
+async def take_turn(tx: Connection, agent_key: str) -> None:
+    """Waits for others that work on this key, whether or not it has an agent yet. The gate waits for none of them."""
+    await tx.execute("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", agent_key)
 
 
 async def create(
