@@ -4,6 +4,7 @@ import glob
 from collections.abc import Callable
 from pathlib import Path
 
+from gateway.catalogue.attestation import Attestation
 from gateway.catalogue.destinations import read_destinations
 from gateway.catalogue.expectations import Expectations
 from gateway.catalogue.identity import read_identities
@@ -41,6 +42,10 @@ def load(path: Path, read: Callable[[Path], YamlFile] = read_yaml) -> Config:
         trusted_proxies=tuple(main.trusted_proxies),
         database_url=main.database_url.get_secret_value() if main.database_url else None,
     )
+    for name in loader.attested:
+        loader.upstreams[name] = loader.upstreams[name].attested(
+            Attestation(settings.agents_url(), name, settings.keys_dir)
+        )
     expectations = Expectations(main.signals, loader.schedules)
     return Config(settings, loader.upstreams, destinations, expectations, read_identities(main.identity))
 
@@ -49,6 +54,7 @@ class _Loader:
     def __init__(self) -> None:
         self.upstreams: dict[str, Upstream] = {}
         self.schedules: dict[str, Schedule] = {}
+        self.attested: list[str] = []
         self.problems: list[Problem] = []
 
     def included(self, file: YamlFile, patterns: list[str]) -> list[Path]:
@@ -67,6 +73,8 @@ class _Loader:
                 if first := self.upstreams.get(name):
                     raise ValueError(f"already given in {first.if_unowned.file}; keep one")
                 self.upstreams[name] = reader.upstream()
+            if section.identity_token:
+                self.attested.append(name)
             for short_name, tool in section.tools.items():
                 if tool.schedule:
                     self.schedules[f"{name}_{short_name}"] = parse_schedule(tool.schedule)

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 
 import msgspec
 
 from gateway.catalogue.access import Access
+from gateway.catalogue.attestation import Attestation
 from gateway.catalogue.destinations import Destinations
 from gateway.catalogue.expectations import Expectations
 from gateway.catalogue.identity import Identity
@@ -48,6 +49,7 @@ class Server:
     secret_headers: tuple[tuple[str, str], ...] = ()  # those that never change
     access: Access | None = None
     tls: Tls | None = None
+    attestation: Attestation | None = None
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -55,6 +57,7 @@ class Program:
     command: tuple[str, ...]
     environment: tuple[tuple[str, str | Secret], ...] = ()
     folder: Path = Path()
+    attestation: Attestation | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,11 +90,25 @@ class HttpUpstream(_Upstream):
     credential_header: str | None
     error_is_object: bool
 
+    @property
+    def attestation(self) -> Attestation | None:
+        return self.server.attestation
+
+    def attested(self, attestation: Attestation) -> "HttpUpstream":
+        return replace(self, server=replace(self.server, attestation=attestation))
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class McpUpstream(_Upstream):
     api: McpApi
     peer: McpPeer
+
+    @property
+    def attestation(self) -> Attestation | None:
+        return self.peer.place.attestation
+
+    def attested(self, attestation: Attestation) -> "McpUpstream":
+        return replace(self, peer=replace(self.peer, place=replace(self.peer.place, attestation=attestation)))
 
 
 Upstream = HttpUpstream | McpUpstream

@@ -89,6 +89,7 @@ class UpstreamSection(FileSection, frozen=True):
     basic: BasicSection = BasicSection()
     oauth: OAuthSection = Field(default_factory=OAuthSection.model_construct)  # read only if it is given
     tls: TlsSection = TlsSection()
+    identity_token: bool = False
     aliases: Annotated[list[UpstreamUrl], OneOrMore] = []
     rewrite_urls: bool = False
     error_style: Annotated[Literal["text", "object"], Caseless] = "text"
