@@ -5,8 +5,8 @@ upstreams:
     url: https://slack.com/api
     headers:
       Authorization: Bearer ${SLACK_TOKEN}
-    # Slack also takes a token from this field, JSON included. slack_sdk fills it when one call is given token=,
-    # which would hand Slack the agent's credential. Give the credential to the client instead.
+    # Slack also takes a token from this field, JSON included. Passed on, it would hand Slack the agent's credential,
+    # or let the agent act with another token.
     refuse_params: [token]
     refuse:
       - ANY /auth.revoke
