@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format bench bench-pages
+.PHONY: demo test lint format bench bench-pages bench-trail
 
 demo: .venv/.runs
 	@$(BIN)/remit demo
@@ -24,6 +24,9 @@ bench: .venv/.runs
 
 bench-pages: .venv/.runs
 	$(BIN)/python -m benchmarks.pages
+
+bench-trail: .venv/.runs
+	$(BIN)/python -m benchmarks.trail
 
 .venv/.runs: pyproject.toml
 	@echo "Setting up .venv ..."
