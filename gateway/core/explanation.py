@@ -179,7 +179,9 @@ def _why_passed(check: str, record: DecisionRecord) -> str:
         case "presence" if call.continues:
             return ", a later round needs no approval of its own"
         case "presence":
-            return ", a human had approved the call" if call.involves_approval else ", no approval was needed"
+            by_a_rule = record.decision.checks.get("rules") == ASKS_A_HUMAN
+            was_needed = by_a_rule or call.names_approval or tool.effect is Effect.IRREVERSIBLE
+            return ", a human had approved the call" if was_needed else ", no approval was needed"
     return ""
 
 

@@ -27,7 +27,7 @@ def callable_tools(gate: Gate, ruling: Ruling) -> list[Tool]:
 
     def passes(tool: Tool) -> bool:
         only_mcp = facts.credential.kind is CredentialKind.MCP or is_mcp(tool.routes[0])
-        tool = replace(tool, rules=(), limits=())  # they are about one call, and not about the tool
+        tool = tool.without_rules
         call = Call(
             Surface.MCP if only_mcp else Surface.HTTP,
             "",

@@ -13,7 +13,7 @@ from tests.support.definitions import definition, offer
 from tests.support.signals import plant_signal
 from tests.support.stack import ADMIN_EMAIL
 
-PRINT_YAML = {"import mcp"}
+PRINT_YAML = {"import mcp", "import openapi"}
 LONG_RUNNING = {"serve", "demo", "run"}
 
 
