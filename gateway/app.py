@@ -21,6 +21,7 @@ from gateway.control import host
 from gateway.control.actor import Control
 from gateway.control.sealing import Sealer
 from gateway.gate.gate import Gate
+from gateway.gate.personal import PersonalAgents
 from gateway.jobs import every, seals, upkeep
 from gateway.jobs.gauges import Gauges
 from gateway.jobs.notifier import Notifier
@@ -30,6 +31,7 @@ from gateway.mcp import server as mcp
 from gateway.proxy.incoming import Site
 from gateway.proxy.listener import Listener
 from gateway.proxy.server import Proxy
+from gateway.proxy.well_known import WellKnown
 from gateway.store import housekeeping, migrate, organizations
 from gateway.store.database import Database, Login, Unavailable, open_database
 from gateway.store.embedded import EmbeddedPostgres
@@ -156,7 +158,9 @@ async def answering(
         control, sealer = Control(for_humans, catalogue, admin_url), Sealer(for_humans, settings)
         context = Context(control, admin_url, agents_url, settings.trusted_proxies, sealer)
         site = Site(agents_url, bool(settings.public_url.agents), admin_url, settings.trusted_proxies)
-        proxy = Proxy(gate, site, {mcp.NAME: mcp.McpServer(gate)})
+        well_known = WellKnown(catalogue, agents_url, settings.keys_dir)
+        personal = PersonalAgents(for_calls, catalogue, f"{agents_url}/{mcp.NAME}")
+        proxy = Proxy(gate, site, well_known, {mcp.NAME: mcp.McpServer(gate, personal, well_known)})
         # Stopped in the reverse of this order.
         runners: dict[str, web.AppRunner | web.ServerRunner] = {
             "admin": web.AppRunner(admin.create(context), **listeners.OPTIONS),

@@ -55,7 +55,7 @@ class PersonalAgents:
         return genuine[key]
 
     async def _organization(self, token: AccessToken, catalogue: Catalogue, upstream: str) -> Organization:
-        """Where several share an issuer: the one whose upstream the path names, or else the only one with this person."""
+        """Of several with one issuer: that of the upstream in the path, or else the only one with this person."""
         names = [name for name in token.organizations if catalogue.upstream(name, upstream)] or token.organizations
         found = [each for each in await organizations.everyone(self._database) if each.name in names]
         if len(names) > 1:

@@ -1,6 +1,7 @@
 """The reply to one POST: JSON if the answer is all that comes, and a stream of events if anything comes before."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 
 from aiohttp import web
@@ -28,13 +29,16 @@ _MODERN_CODES: dict[int | None, int] = {
     Code.VERSION_UNSUPPORTED: Code.INTERNAL_ERROR,
 }
 
+Challenge = Callable[[], str]  # the `WWW-Authenticate` of a 401
+
 
 class Reply:
-    def __init__(self, visit: Visit) -> None:
+    def __init__(self, visit: Visit, challenge: Challenge) -> None:
         self.headers = dict(_NO_STORE)
         self.sent: web.StreamResponse | None = None  # once it has begun
         self.is_last_on_connection = False
         self._visit = visit
+        self._challenge = challenge
         self._timer: asyncio.TimerHandle | None = None
         self._keeping_alive: asyncio.Task[None] | None = None
 
@@ -74,7 +78,7 @@ class Reply:
             if self.sent is not None:
                 await self.send(answer)
             else:
-                self.sent = _as_json(answer, status, self.headers)
+                self.sent = _as_json(answer, status, self.headers, self._challenge)
                 if not at_once:
                     return self.sent
                 await self._begin(self.sent)
@@ -109,8 +113,8 @@ class Reply:
         await response.prepare(self._visit.incoming.request)
 
 
-def without_a_message(answer: Envelope) -> web.Response:
-    return _as_json(Envelope("2.0", error=answer.error), _status(answer, is_modern=False), dict(_NO_STORE))
+def without_a_message(answer: Envelope, challenge: Challenge) -> web.Response:
+    return _as_json(Envelope("2.0", error=answer.error), _status(answer, is_modern=False), dict(_NO_STORE), challenge)
 
 
 def _status(answer: Envelope, *, is_modern: bool) -> int:
@@ -119,9 +123,9 @@ def _status(answer: Envelope, *, is_modern: bool) -> int:
     return _MODERN_STATUS.get(answer.error_code, 200) if is_modern and answer.error else 200
 
 
-def _as_json(answer: Envelope, status: int, headers: dict[str, str]) -> web.Response:
+def _as_json(answer: Envelope, status: int, headers: dict[str, str], challenge: Challenge) -> web.Response:
     if status == 401:
-        headers = headers | {"WWW-Authenticate": 'Bearer realm="Remit"'}
+        headers = headers | {"WWW-Authenticate": challenge()}
     body = wire.encode(answer)
     if answer.id is None:
         body = b'{"id":null,' + body[1:]

@@ -1,15 +1,18 @@
 """`/mcp` and `/mcp/<upstream>`. Every message goes through the gate, and no worker remembers a client."""
 
 from collections.abc import Awaitable
+from functools import partial
 
 from aiohttp import web
 
+from gateway.core.http import paths
 from gateway.core.mcp import wire
 from gateway.core.mcp.client import Client
 from gateway.core.mcp.messages import Message
 from gateway.core.mcp.wire import Envelope
 from gateway.core.reasons import Reason, Refusal, Verdict
 from gateway.gate.gate import Gate
+from gateway.gate.personal import PersonalAgents
 from gateway.mcp import built_in, calling, own_messages, refusals
 from gateway.mcp.conversation import Conversation
 from gateway.mcp.reply import Reply, without_a_message
@@ -17,6 +20,7 @@ from gateway.mcp.visit import Visit
 from gateway.proxy.incoming import Incoming
 from gateway.proxy.own_paths import STOPPED_FOR_NOW
 from gateway.proxy.server import report_undecided
+from gateway.proxy.well_known import WellKnown
 from gateway.store.database import Unavailable
 from gateway.store.gate import Caller
 
@@ -28,21 +32,34 @@ _UNKNOWN_CLIENT = Client(is_modern=False)
 
 
 class McpServer:
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self, gate: Gate, personal: PersonalAgents, well_known: WellKnown) -> None:
+        self._gate, self._personal, self._well_known = gate, personal, well_known
+
+    async def authenticate(self, incoming: Incoming) -> Caller | None:
+        """By a person's JWT, which counts only as the bearer. Raises Refusal or Unavailable."""
+        scheme, _, bearer = incoming.request.headers.get("Authorization", "").partition(" ")
+        bearer = bearer.strip()
+        # A path is recorded in the trail, where a JWT must not get.
+        if scheme.lower() != "bearer" or "." not in bearer or "." in paths.decode(_scope(incoming)):
+            return None
+        return await self._personal.caller(bearer, _scope(incoming), incoming.source)
 
     async def respond(self, incoming: Incoming, caller: Caller) -> web.StreamResponse:
-        scope = incoming.target.partition("?")[0].strip("/")
+        scope = _scope(incoming)
         visit = Visit(self._gate, incoming, caller, scope, _UNREAD, _UNKNOWN_CLIENT)
-        reply = Reply(visit)
+        reply = Reply(visit, partial(self._well_known.challenge, scope))
         try:
             return await _respond(visit, reply)
         finally:
             reply.stop_keeping_alive()
 
-    def refuse(self, refusal: Refusal) -> web.Response:
+    def refuse(self, incoming: Incoming, refusal: Refusal) -> web.Response:
         """Before the message has been read."""
-        return without_a_message(refusals.render(refusal, None))
+        return without_a_message(refusals.render(refusal, None), partial(self._well_known.challenge, _scope(incoming)))
+
+
+def _scope(incoming: Incoming) -> str:
+    return incoming.target.partition("?")[0].strip("/")
 
 
 async def _respond(visit: Visit, reply: Reply) -> web.StreamResponse:

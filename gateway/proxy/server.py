@@ -16,9 +16,10 @@ from gateway.gate.escort import CutShort
 from gateway.gate.forward import Outbound
 from gateway.gate.gate import Gate
 from gateway.gate.ticket import Ruling
-from gateway.proxy import own_paths, refusals, relay
+from gateway.proxy import own_paths, refusals, relay, well_known
 from gateway.proxy.incoming import Incoming, Site
 from gateway.proxy.reading import read_call
+from gateway.proxy.well_known import WellKnown
 from gateway.store.database import Unavailable
 from gateway.store.gate import Caller
 
@@ -28,15 +29,19 @@ _MOST_SECRETS_TRIED = 4
 class Mounted(Protocol):
     """Another surface, under a name of its own on the same listener."""
 
+    async def authenticate(self, incoming: Incoming) -> Caller | None:
+        """In a way of its own, for a caller that showed none of the gateway's credentials."""
+
     async def respond(self, incoming: Incoming, caller: Caller) -> web.StreamResponse: ...
 
-    def refuse(self, refusal: Refusal) -> web.Response: ...
+    def refuse(self, incoming: Incoming, refusal: Refusal) -> web.Response: ...
 
 
 class Proxy:
-    def __init__(self, gate: Gate, site: Site, mounted: Mapping[str, Mounted]) -> None:
+    def __init__(self, gate: Gate, site: Site, well_known: WellKnown, mounted: Mapping[str, Mounted]) -> None:
         self._gate = gate
         self._site = site
+        self._well_known = well_known
         self._mounted = mounted
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -49,11 +54,11 @@ class Proxy:
     async def _respond(self, request: web.BaseRequest) -> web.StreamResponse:
         incoming = Incoming(request, self._site)
         mounted = self._mounted.get(incoming.name)
-        if incoming.name == ".well-known":
-            return web.Response(status=404)  # to a 401 here, MCP clients would answer by starting OAuth
+        if incoming.name == well_known.NAME:
+            return self._well_known.respond(incoming)
         as_object = False  # until the caller is known: a stranger learns nothing of an upstream
         try:
-            caller = await self._authenticate(incoming)
+            caller = await self._authenticate(incoming, mounted)
             if mounted:
                 return await mounted.respond(incoming, caller)
             if incoming.name == own_paths.NAME and (own := own_paths.find(incoming)):
@@ -72,10 +77,10 @@ class Proxy:
             refusal = raised
         report_undecided(refusal, incoming)
         if mounted:
-            return mounted.refuse(refusal)
+            return mounted.refuse(incoming, refusal)
         return refusals.render(refusal.reason, refusal.detail, error_is_object=as_object)
 
-    async def _authenticate(self, incoming: Incoming) -> Caller:
+    async def _authenticate(self, incoming: Incoming, mounted: Mounted | None) -> Caller:
         """Anyone without a genuine secret gets the same answer, whatever else is wrong."""
         headers = incoming.request.headers
         others = [value for name in CREDENTIAL_HEADERS[1:] for value in headers.getall(name, ())]
@@ -89,10 +94,14 @@ class Proxy:
         secrets = shown_secrets(headers.getall("Authorization", ()), others)
         for secret in secrets[:_MOST_SECRETS_TRIED]:
             if caller := await self._gate.authenticate(secret):
-                if len(secrets) > 1:
-                    incoming.flaw = ambiguous("The request carries two different credentials.")
-                return caller
-        raise Refusal(Reason.UNAUTHENTICATED)
+                break
+        else:
+            caller = await mounted.authenticate(incoming) if mounted else None
+        if caller is None:
+            raise Refusal(Reason.UNAUTHENTICATED)
+        if len(secrets) > 1:
+            incoming.flaw = ambiguous("The request carries two different credentials.")
+        return caller
 
     async def _forward(self, ruling: Ruling, outbound: Outbound, request: web.BaseRequest) -> web.StreamResponse:
         try:

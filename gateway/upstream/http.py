@@ -22,6 +22,7 @@ from gateway.catalogue.tls import Tls
 from gateway.core.http.headers import Headers
 from gateway.core.http.routes import SAFE_METHODS
 from gateway.core.model import Effect
+from gateway.upstream import identity_tokens
 from gateway.upstream.errors import Broken, NoSecret
 from gateway.upstream.keyring import Keyring
 from gateway.upstream.secret_files import SecretFiles
@@ -104,6 +105,7 @@ class HttpClient:
             pool._factory = partial(handler, loop=self._loop)
         self._places: dict[tuple[str, Tls | None], tuple[aiohttp.ClientRequest, str]] = {}
         self.secret_files = SecretFiles()
+        self.identity_tokens = identity_tokens.IdentityTokens()
         self._keyring = Keyring(self.secret_files, self._ask_for_token)
 
     async def send(
@@ -123,6 +125,8 @@ class HttpClient:
         place, base_path = self._places.get((server.url, server.tls)) or self._new_place(server)
         outgoing = CIMultiDict([("Host", place.headers["Host"]), *[(name.title(), value) for name, value in headers]])
         outgoing.update(server.secret_headers)
+        if server.attestation:
+            outgoing[identity_tokens.HEADER.title()] = self.identity_tokens.vouching_for(headers, server.attestation)
         if isinstance(body, bytes) or (body is None and method not in SAFE_METHODS):
             outgoing["Content-Length"] = str(len(body or b""))
         elif body and "Content-Length" not in outgoing:

@@ -11,6 +11,7 @@ from gateway.catalogue.model import McpPeer, Program
 from gateway.core.http.headers import Headers
 from gateway.core.mcp import wire
 from gateway.core.mcp.wire import Envelope, Members
+from gateway.upstream import identity_tokens
 from gateway.upstream.http import Broken, HttpClient
 from gateway.upstream.mcp.session import Listener, Session, WrongEra
 from gateway.upstream.mcp.stdio import Stdio
@@ -80,6 +81,9 @@ class McpClient:
         is_cancelled: Callable[[], bool] = lambda: True,
     ) -> Envelope:
         """The answer. A request is sent again only if the upstream has said that it did not take it."""
+        if isinstance(peer.place, Program) and peer.place.attestation and request.identity:
+            token = self._http.identity_tokens.vouching_for(request.identity, peer.place.attestation)
+            request.identity = [*request.identity, (identity_tokens.HEADER, token)]
         for is_last in (False, True):
             session = await self.session(peer, owner, request)
             try:
