@@ -11,6 +11,8 @@ from itertools import pairwise
 import aiohttp
 import asyncpg
 
+from gateway.store.database import DEADLINE_SECONDS
+
 AGENTS, TOOLS = 1000, 500
 BUSY_AGENTS = 980  # the next ten called a little at the very start, and the last ten never
 RARE_AGENTS, RARE_CALLS = 10, 30
@@ -89,10 +91,10 @@ async def fill(running, records):
             await owner.execute(f"CREATE INDEX ON {table} USING {definition.partition(' USING ')[2]}")
         await owner.execute(f"VACUUM ANALYZE {table}")
         attaching.append(f"ALTER TABLE trail ATTACH PARTITION {table} FOR VALUES FROM ('{low}') TO ('{high}');")
-    # In one transaction, so that signals take the past as read.
-    await owner.execute(
-        f"{''.join(attaching)} SELECT setval('trail_order', {seq}); UPDATE signal_cursors SET seq = {seq}, at = now()"
-    )
+    async with owner.transaction():
+        await _start_seals_anew(running, owner)
+        await owner.execute("".join(attaching))
+        await owner.execute("UPDATE signal_cursors SET seq = setval('trail_order', $1), at = now()", seq)
     await owner.execute("ANALYZE")
     await owner.close()
 
@@ -104,6 +106,15 @@ async def until_sealed(owner):
     """
     while await owner.fetchval(behind):
         await asyncio.sleep(0.5)
+
+
+async def _start_seals_anew(running, owner):
+    """After seals that were made without it, the past would rightly be called backdated."""
+    await until_sealed(owner)
+    await owner.execute("LOCK seals; SET LOCAL session_replication_role = replica; DELETE FROM seals")
+    for kept in (running.folder / ".remit" / "seals").glob("*.json"):
+        kept.unlink()
+    await asyncio.sleep(DEADLINE_SECONDS + 1)  # a sealer that had read its copy already gives up on the lock
 
 
 async def _record_templates(running, owner):
