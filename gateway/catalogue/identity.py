@@ -77,7 +77,7 @@ class Oidc:
     client_id: str
     client_secret: str | None = field(repr=False)  # none for a public client
     scopes: tuple[str, ...]
-    groups_claim: str
+    groups_claim: str | None  # none where sign-ins leave roles to the directory
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,4 +114,5 @@ def _identity(section: IdentitySection) -> Identity:
 def _oidc(section: _OidcSection) -> Oidc:
     secret = section.client_secret.get_secret_value() if section.client_secret else None
     scopes = tuple(dict.fromkeys(["openid", *section.scopes]))
-    return Oidc(section.issuer, section.client_id.get_secret_value(), secret, scopes, section.groups_claim)
+    groups_claim = None if section.groups_claim == "none" else section.groups_claim
+    return Oidc(section.issuer, section.client_id.get_secret_value(), secret, scopes, groups_claim)

@@ -12,6 +12,7 @@ from gateway.control.ceremonies import Approves, Assertion, Ceremonies, Signed
 from gateway.control.errors import Forbidden, Unauthenticated, Unconfirmed
 from gateway.core import permissions, tokens
 from gateway.core.model import Tool
+from gateway.identity.provider import Providers
 from gateway.store import database, keys, organizations, passkeys, people, trail
 from gateway.store.database import Connection, Database
 from gateway.store.keys import Key
@@ -24,6 +25,8 @@ class Control:
 
     def __init__(self, database: Database, catalogue: LiveCatalogue, admin_url: str) -> None:
         self.database = database
+        self.admin_url = admin_url
+        self.providers = Providers()
         self.ceremonies = Ceremonies(admin_url)
         self.catalogue = catalogue
         self.sign_in_checker = passwords.Checker(database)
@@ -85,8 +88,10 @@ class Actor:
             if act.key.kind not in ("person", "sign_in"):
                 return self  # a job that holds a launcher key gets no guesses at its person's password
             known = await people.password_hash(act.tx, act.me.id)
+        if known is None:
+            raise _has_no_password()
         buckets = [passwords.presence_bucket(act.me.id)]
-        if not await self.control.presence_checker.matching(password, [known] if known else [], buckets):
+        if not await self.control.presence_checker.matching(password, [known], buckets):
             raise Forbidden("presence_failed", "That is not your password.")
         return replace(self, proof=Proof(password_hash=known))
 
@@ -160,6 +165,8 @@ class Act:
 
     def require_presence(self, approving: Approves | None = None, *, password_will_do: bool = False) -> str:
         """The kind of proof. A passkey's approves only the calls that it signed for."""
+        if self.proof is None and self.key.kind == "person" and not self.me.has_password:
+            raise _has_no_password()  # so that the command line does not ask for one
         if self.proof is None:
             raise Forbidden("presence_required", 'Prove that you are present: add "presence": {"password": ...}.')
         if self.proof.password_is_barred and not password_will_do:
@@ -186,6 +193,10 @@ class Act:
 
 def _signed_for_something_else() -> Forbidden:
     return Forbidden("presence_failed", "The passkey signed for something else. Try again.")
+
+
+def _has_no_password() -> Forbidden:
+    return Forbidden("passkey_required", "This needs your passkey, since you have no password here. Use the pages.")
 
 
 def _no_live_key() -> Unauthenticated:

@@ -1,14 +1,16 @@
 """Enrolling and removing passkeys, signing in with one, and requiring them."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from uuid import UUID
 
+import msgspec
 from webauthn.helpers import bytes_to_base64url
 
-from gateway.control import passwords, people, sign_in
-from gateway.control.actor import Actor, Change, Control
+from gateway.control import passwords, people, sign_in, vouchers
+from gateway.control.actor import Act, Actor, Change, Control
 from gateway.control.ceremonies import Challenge, Signed
-from gateway.control.errors import Conflict, NotFound
+from gateway.control.errors import Conflict, Forbidden, NotFound
 from gateway.core.permissions import EVERYTHING
 from gateway.core.tokens import TokenKind
 from gateway.store import database, keys, passkeys, trail
@@ -16,6 +18,11 @@ from gateway.store import people as stored_people
 from gateway.store.passkeys import Passkey
 
 MAX_PASSKEYS = 20
+FRESH_SIGN_IN_LIFE = timedelta(minutes=5)
+
+
+class _FreshSignIn(msgspec.Struct, frozen=True):
+    """At the provider. It counts only with the sign-in here that it was vouched to."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +36,26 @@ async def enrolment_challenge(actor: Actor) -> Challenge:
         return await actor.control.ceremonies.enrolment_challenge(act.tx, actor.organization.id, act.me)
 
 
-async def enrol(actor: Actor, name: str, signed: Signed) -> Passkey:
-    """Where passkeys are required, a password is good for this one thing: enrolling the first."""
+async def vouch_for_first(act: Act) -> str:
+    """For someone who has just authenticated at the provider."""
+    await _require_no_other_proof(act)
+    return await vouchers.issue(act.tx, _FreshSignIn(), FRESH_SIGN_IN_LIFE, str(act.key.id))
+
+
+async def _require_no_other_proof(act: Act) -> None:
+    if act.me.has_password or await passkeys.of_person(act.tx, act.me.id):
+        raise Forbidden("presence_failed", "You have a passkey or a password here. Confirm with that.")
+
+
+async def enrol(actor: Actor, name: str, signed: Signed, voucher: str | None = None) -> Passkey:
+    """Enrolling the first is all that a voucher is good for; and a password too, where passkeys are required."""
     async with actor.changing() as act:
         enrolled = await passkeys.of_person(act.tx, act.me.id)
-        act.require_presence(password_will_do=not enrolled)
+        if voucher:
+            await _require_no_other_proof(act)
+            if await vouchers.redeem(act.tx, voucher, _FreshSignIn, str(act.key.id)) is None:
+                raise Forbidden("presence_failed", "Your sign-in at the provider is no longer fresh. Try again.")
+        proof = "provider" if voucher else act.require_presence(password_will_do=not enrolled)
         if len(enrolled) >= MAX_PASSKEYS:
             raise Conflict("too_many_passkeys", f"You have {MAX_PASSKEYS} passkeys. Remove one first.")
         made = await actor.control.ceremonies.enrolled(act.tx, act.me.id, signed)
@@ -41,7 +63,8 @@ async def enrol(actor: Actor, name: str, signed: Signed) -> Passkey:
         passkey = await passkeys.create(act.tx, act.me.id, name, made.credential_id, public_key, made.sign_count)
         if passkey is None:
             raise Conflict("passkey_exists", "You have enrolled that passkey already.")
-        await act.record("passkey_enrolled", passkey=passkey, public_key=bytes_to_base64url(public_key))
+        by, shown = msgspec.structs.replace(act.author, proof=proof), bytes_to_base64url(public_key)
+        await trail.record_event(act.tx, "passkey_enrolled", by, None, passkey=passkey, public_key=shown)
         return passkey
 
 
@@ -106,5 +129,7 @@ async def sign_in_with(control: Control, signed: Signed, source: str) -> sign_in
         await database.lock(tx, alone=False)
         assertion = await control.ceremonies.verified(tx, person_id, signed, "sign_in")
         person = await stored_people.get(tx, person_id)
+        if not person.has_password:  # or the provider could neither keep them out nor change their role
+            raise Forbidden("provider_required", "Use single sign-on. Your passkey is for approving and confirming.")
         by = trail.Author("person", person.id, person.email, proof="passkey", source=source, assertion=assertion)
         return await sign_in.issue_key(tx, by, TokenKind.SIGN_IN, person.id, sign_in.SIGN_IN_LIFE)

@@ -26,6 +26,7 @@ OWN_OR_ADMIN =  401,      401,          401,        404,      OK,      404,     
 APPROVERS =     401,      401,          401,        404,      OK,      403,        OK,      404
 ADMINS_OWN =    401,      401,          401,        404,      404,     404,        OK,      404
 UNSIGNED =      401,      401,          401,        403,      403,     403,        403,     403
+UNKNOWN_CODE =  401,      401,          401,        401,      401,     401,        401,     401
 # fmt: on
 
 
@@ -52,6 +53,8 @@ QUARANTINING = "POST", "/quarantine"
 
 TABLE = {
     "POST /tokens": Row(ANYONE, lambda scene: {"email": scene.owner.email, "password": PASSWORD}),
+    # A code comes only from a page. tests/identity has those that succeed.
+    "POST /tokens/exchange": Row(UNKNOWN_CODE, {"code": "unknown", "verifier": "v" * 43}),
     "GET /tokens": Row(PEOPLE),
     "DELETE /tokens/{id}": Row(OWN_OR_ADMIN),
     "GET /me": Row(PEOPLE),

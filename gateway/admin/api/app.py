@@ -14,6 +14,7 @@ from gateway.admin import failures
 from gateway.admin.api import (
     agents,
     approvals,
+    command_line,
     credentials,
     explanations,
     exports,
@@ -34,6 +35,7 @@ from gateway.store.database import Unavailable
 PREFIX = "/api/v1"
 ENDPOINTS = [
     *people.api,
+    *command_line.api,
     *passkeys.api,
     *agents.api,
     *credentials.api,

@@ -1,13 +1,26 @@
 """One's own passkeys, API tokens and password."""
 
-from aiohttp import web
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
 
-from gateway.admin.pages.visit import Visit, as_json, redirect, signed_in
+from aiohttp import web
+from pydantic import Field
+from yarl import URL
+
+from gateway.admin.api.endpoint import seconds_up_to
+from gateway.admin.pages.visit import Visit, as_json, checked, redirect, signed_in
 from gateway.admin.values import DisplayName, NewPassword
-from gateway.control import passkeys, sign_in
+from gateway.control import command_line, passkeys, sign_in
 from gateway.control.actor import Actor
+from gateway.control.errors import Forbidden
+from gateway.core.pkce import CHALLENGE_PATTERN
 
 routes = web.RouteTableDef()
+
+_Port = Annotated[int, Field(ge=1024, le=65535)]
+_State = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
+_Challenge = Annotated[str, Field(pattern=CHALLENGE_PATTERN)]
+_Life = Annotated[int, seconds_up_to(sign_in.MAX_KEY_LIFE)]
 
 
 @routes.get("/account")
@@ -32,6 +45,9 @@ async def enrolment_challenge(visit: Visit, actor: Actor) -> web.Response:
 @signed_in
 async def enrol(visit: Visit, actor: Actor) -> web.Response:
     name, created = visit.field("name", DisplayName), visit.signed("new_passkey")
+    if voucher := visit.form.get("voucher"):
+        await passkeys.enrol(actor, name, created, voucher)
+        return redirect("/account", "The passkey is added. You can approve with it.")
     await passkeys.enrol(await visit.proving(actor, f"Add the passkey “{name}” to your account."), name, created)
     return redirect("/account", "The passkey is added. You can sign in and approve with it.")
 
@@ -55,6 +71,28 @@ async def create_token(visit: Visit, actor: Actor) -> web.Response:
 async def revoke_token(visit: Visit, actor: Actor) -> web.Response:
     await sign_in.revoke_token(actor, visit.in_path("id"))
     return redirect("/account", "The token is revoked.")
+
+
+@routes.get("/account/command-line")
+@routes.post("/account/command-line")
+@signed_in
+async def allow_command_line(visit: Visit, actor: Actor) -> web.Response:
+    query = visit.request.query
+    port, state = checked("port", _Port, query.get("port")), checked("state", _State, query.get("state"))
+    challenge = checked("challenge", _Challenge, query.get("challenge"))
+    life = timedelta(seconds=checked("ttl", _Life, query["ttl"])) if "ttl" in query else sign_in.TOKEN_LIFE
+    until = datetime.now(UTC) + life
+    if visit.request.method != "POST":
+        return visit.render("command_line.html", back=None, until=until)
+    try:
+        code = await command_line.allow(await visit.proving(actor), challenge, life)
+    except Forbidden as declined:
+        return visit.render("command_line.html", declined, back=None, until=until)
+    # Only ever to the browser's own machine, so a link that someone else sent gains them nothing.
+    back = URL.build(scheme="http", host="127.0.0.1", port=port, path="/", query={"state": state, "code": code})
+    response = visit.render("command_line.html", back=back)
+    response.headers["Refresh"] = f"0; url={back}"  # the pages' policy lets no form be redirected to another site
+    return response
 
 
 @routes.post("/account/password")

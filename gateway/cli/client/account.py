@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.client import api, output, saved
+from gateway.cli.client import api, browser, output, saved
 from gateway.cli.client.options import Id, Life
 from gateway.cli.help import Commands
 from gateway.cli.terminal import AsJson, PasswordStdin, ask_password, fail
@@ -17,7 +17,8 @@ app.add_typer(api_token, name="api-token")
 
 @app.command()
 def login(
-    email: Annotated[str, typer.Option("--email", metavar="EMAIL", prompt="E-mail", help="Asked for unless given.")],
+    email: Annotated[str | None, typer.Option("--email", metavar="EMAIL", help="Asked for unless given.")] = None,
+    in_browser: Annotated[bool, typer.Option("--browser", help="For single sign-on, or a passkey.")] = False,
     url: Annotated[str | None, typer.Option("--url", metavar="URL", help="The admin listener.")] = None,
     organization: Annotated[str | None, typer.Option(metavar="NAME", help="If you belong to several.")] = None,
     life: Life = None,
@@ -29,9 +30,15 @@ def login(
     An API token is kept for the other commands. With --json it is printed instead.
     """
     url = api.admin_url(url)
-    password = ask_password("Password", password_stdin)
-    wanted = {"email": email.strip(), "password": password, "organization": organization, "ttl_seconds": life}
-    issued = api.admin_client(url, None).call("POST", "/tokens", wanted)
+    if in_browser:
+        if email or organization or password_stdin:
+            fail("With --browser you say who you are there. Leave out --email, --organization and --password-stdin.", 2)
+        issued = browser.sign_in(url, life)
+    else:
+        email = (email or typer.prompt("E-mail")).strip()
+        password = ask_password("Password", password_stdin)
+        wanted = {"email": email, "password": password, "organization": organization, "ttl_seconds": life}
+        issued = api.admin_client(url, None).call("POST", "/tokens", wanted)
     if not as_json:
         saved.remember(url, issued["token"])
     output.done(issued | {"url": url}, as_json, "Signed in to {url} until {expires_at}.")
