@@ -34,13 +34,15 @@ def main():
     wrk = shutil.which("wrk") or conda.install("wrk 4.*") / "wrk"
     title = f"{options.agents:,} agents, {options.tools:,} tools, {os.cpu_count()} cores; {options.rounds} rounds"
     table = Table("Work", "Bare", "Remit", "Remit / bare", "Range", title=title)
-    with rig.started(options.agents, options.tools, {work.upstream for work in chosen}) as running:
+    people = options.agents if any(work.with_jwts for work in chosen) else 0
+    with rig.started(options.agents, options.tools, {work.upstream for work in chosen}, people) as running:
         forwarded = 0
         for work in chosen:
             turns = []
             for seconds in [options.seconds] * (1 + options.rounds):
                 url = running.remit_url if work.against else running.bare_urls[work.upstream]
-                bare = load(wrk, running, url, replace(work, path=work.against or work.path), seconds, refused=False)
+                baseline = replace(work, path=work.against or work.path, with_jwts=False)
+                bare = load(wrk, running, url, baseline, seconds, refused=False)
                 forwarded += bare["replies"] if work.against else 0
                 remit = load(wrk, running, running.remit_url, work, seconds, refused=work.refused)
                 forwarded += 0 if work.refused else remit["replies"]
@@ -58,7 +60,7 @@ def load(wrk, running, url, work, seconds, refused):
     """One turn. Any reply but the kind that is expected spoils the run."""
     body = running.folder / "body.json"
     body.write_text(work.body)
-    credentials = running.forged if work.forged else running.genuine
+    credentials = running.forged if work.forged else running.jwts if work.with_jwts else running.genuine
     arguments = [credentials, work.method, work.path, body, work.expected, *chain(*work.headers.items())]
     script = Path(__file__).with_name("calls.lua")
     command = [wrk, "-t1", f"-c{work.connections}", f"-d{seconds}s", "--timeout=10s", "-s", script, url, "--"]

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import asyncpg
 
+from benchmarks import people
 from gateway import app
 from gateway.catalogue.load import load
 from gateway.catalogue.model import Catalogue, LiveCatalogue
@@ -80,6 +81,7 @@ class Rig:
     database_url: str
     genuine: Path
     forged: Path
+    jwts: Path
 
     def recorded_allows(self):
         async def count():
@@ -93,16 +95,18 @@ class Rig:
 
 
 @contextmanager
-def started(agent_count, tool_count, upstreams=("crm",)):
+def started(agent_count, tool_count, upstreams=("crm",), people_count=0):
     """Of the upstreams, only those named are run."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="remit-bench-")))
-        remit_port, admin_port, *others = _free_ports(2 + 2 * len(UPSTREAMS))
+        remit_port, admin_port, provider_port, *others = _free_ports(3 + 2 * len(UPSTREAMS))
         ports, bare_ports = (dict(zip(UPSTREAMS, others[first::2], strict=True)) for first in (0, 1))
         urls = {name: f"http://127.0.0.1:{port}" for name, port in ports.items()}
         file = folder / "remit.yaml"
         filler = "".join(FILLER_TOOL.format(n=n) for n in range(tool_count - len(TOOLS)))
-        file.write_text(FILE.format(port=remit_port, admin_port=admin_port, **urls) + filler)
+        issuer = f"http://127.0.0.1:{provider_port}"
+        identity = people.IDENTITY.format(issuer=issuer, tools=TOOLS, delegation=DELEGATION)
+        file.write_text(FILE.format(port=remit_port, admin_port=admin_port, **urls) + filler + identity)
         config = load(file)
         storage = stack.enter_context(app.storage(config.settings))
 
@@ -116,6 +120,15 @@ def started(agent_count, tool_count, upstreams=("crm",)):
             stack.enter_context(_serving(ports[name], log, module, ports[name], *options))
             stack.enter_context(_serving(bare_ports[name], log, "benchmarks.bare", bare_ports[name], urls[name]))
         stack.enter_context(_serving(remit_port, log, "gateway", "serve", "--config", file))
+        jwts = folder / "jwts"
+        if people_count:
+            key, audience = people.publish(folder / "provider", issuer), f"{config.settings.agents_url()}/mcp"
+            serving_files = "--bind", "127.0.0.1", "--directory", folder / "provider"
+            stack.enter_context(_serving(provider_port, log, "http.server", provider_port, *serving_files))
+            emails = with_database(config, lambda database: people.add(database, people_count))
+            tokens = [people.token(key, issuer, audience, email) for email in emails]
+            people.show_once(remit_port, "/mcp/modern", tokens)
+            jwts.write_text("\n".join(tokens))
         yield Rig(
             folder,
             {name: f"http://127.0.0.1:{bare_ports[name]}" for name in upstreams},
@@ -124,6 +137,7 @@ def started(agent_count, tool_count, upstreams=("crm",)):
             storage.url,
             genuine,
             forged,
+            jwts,
         )
 
 

@@ -1,7 +1,7 @@
 """The rows of the table: what is sent, and what must come back."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from benchmarks.mcp_upstream import ANSWER, TOOL
 from gateway.core.mcp import wire
@@ -20,6 +20,7 @@ class Work:
     expected: str = ""  # every reply must hold it
     refused: bool = False
     forged: bool = False
+    with_jwts: bool = False
     against: str = ""  # a path through Remit to compare with, in place of the bare proxy
 
 
@@ -43,6 +44,12 @@ def _tool_call(era, headers, **params):
     )
 
 
+_MODERN = _tool_call(
+    "modern",
+    {"MCP-Protocol-Version": wire.MODERN_VERSION, "Mcp-Method": wire.CALL_TOOL, "Mcp-Name": TOOL},
+    _meta={wire.META_VERSION: wire.MODERN_VERSION, wire.META_CAPABILITIES: {}},
+)
+
 WORK = [
     Work("get", "GET, 64 connections"),
     Work("get-alone", "GET, 1 connection", connections=1),
@@ -58,10 +65,7 @@ WORK = [
     ),
     Work("refused", "Refused, and recorded", path="/crm/invoices/7", refused=True),
     Work("unauthenticated", "Unauthenticated", refused=True, forged=True),
-    _tool_call(
-        "modern",
-        {"MCP-Protocol-Version": wire.MODERN_VERSION, "Mcp-Method": wire.CALL_TOOL, "Mcp-Name": TOOL},
-        _meta={wire.META_VERSION: wire.MODERN_VERSION, wire.META_CAPABILITIES: {}},
-    ),
+    _MODERN,
     _tool_call("legacy", {"MCP-Protocol-Version": wire.LEGACY_VERSIONS[0], "Mcp-Session-Id": "{session}"}),
+    replace(_MODERN, name="mcp-jwt", title="MCP with JWTs, beside credentials", with_jwts=True, against=_MODERN.path),
 ]
