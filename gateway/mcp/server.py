@@ -10,7 +10,7 @@ from gateway.core.mcp import wire
 from gateway.core.mcp.client import Client
 from gateway.core.mcp.messages import Message
 from gateway.core.mcp.wire import Envelope
-from gateway.core.reasons import Reason, Refusal, Verdict
+from gateway.core.reasons import Reason, Refusal, Verdict, ambiguous
 from gateway.gate.gate import Gate
 from gateway.gate.personal import PersonalAgents
 from gateway.mcp import built_in, calling, own_messages, refusals
@@ -37,12 +37,11 @@ class McpServer:
 
     async def authenticate(self, incoming: Incoming) -> Caller | None:
         """By a person's JWT, which counts only as the bearer. Raises Refusal or Unavailable."""
-        scheme, _, bearer = incoming.request.headers.get("Authorization", "").partition(" ")
-        bearer = bearer.strip()
+        jwt, scope = _jwt(incoming), _scope(incoming)
         # A path is recorded in the trail, where a JWT must not get.
-        if scheme.lower() != "bearer" or "." not in bearer or "." in paths.decode(_scope(incoming)):
+        if jwt is None or "." in paths.decode(scope):
             return None
-        return await self._personal.caller(bearer, _scope(incoming), incoming.source)
+        return await self._personal.caller(jwt, scope, incoming.source)
 
     async def respond(self, incoming: Incoming, caller: Caller) -> web.StreamResponse:
         scope = _scope(incoming)
@@ -62,6 +61,18 @@ def _scope(incoming: Incoming) -> str:
     return incoming.target.partition("?")[0].strip("/")
 
 
+def _jwt(incoming: Incoming) -> str | None:
+    """The bearer, if it could be one. No credential has a dot."""
+    scheme, _, bearer = incoming.request.headers.get("Authorization", "").partition(" ")
+    return bearer.strip() if scheme.lower() == "bearer" and "." in bearer else None
+
+
+def _require_jwt_kept_out(visit: Visit) -> None:
+    """Of the message, parts of which go upstream and into the trail."""
+    if (jwt := _jwt(visit.incoming)) and jwt.encode() in visit.message.whole:
+        raise ambiguous("The message holds your token. Send that only in the Authorization header.")
+
+
 async def _respond(visit: Visit, reply: Reply) -> web.StreamResponse:
     site = visit.incoming.site
     if visit.incoming.request.method != "POST":
@@ -72,6 +83,7 @@ async def _respond(visit: Visit, reply: Reply) -> web.StreamResponse:
         return web.Response(status=405, headers={"Allow": "POST"})
     try:
         await visit.read()
+        _require_jwt_kept_out(visit)
     except Refusal as flaw:
         return await reply.finish(await _told(visit, _refuse(visit, reply, flaw)))
 

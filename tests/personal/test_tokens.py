@@ -112,6 +112,9 @@ async def test_a_token_reaches_no_log_and_no_row(company, caplog):
     for token in (good, bad):
         for path in ("/mcp", f"/mcp/{token}", f"/mcp?access_token={token}"):
             await company.read(token, path=path)
+    for name in ("files_read", "remit_open_session"):
+        assert (await company.client(good).call(name, {"purpose": good})).reason == "ambiguous_request"
+    assert good not in str([call.body for call in company.server.calls])
     rows = [await company.remit.sql(f"SELECT t::text FROM {table} t") for table in ("trail", "credentials", "sessions")]
     written = f"{[vars(record) for record in caplog.records]}{[row[0] for table in rows for row in table]}"
     assert "credential_minted" in written
