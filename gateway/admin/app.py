@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from gateway.admin import pages
+from gateway.admin import pages, scim
 from gateway.admin.api import app as api
 from gateway.admin.context import CONTEXT, Context
 
@@ -23,6 +23,7 @@ def create(context: Context) -> web.Application:
     app[CONTEXT] = context
     app.on_response_prepare.append(_add_headers)
     app.add_subapp(api.PREFIX, api.create())
+    scim.install(app)
     pages.install(app)
     return app
 

@@ -39,3 +39,8 @@ class Context:
 
 
 CONTEXT = web.AppKey("context", Context)
+
+
+def bearer(request: web.Request) -> str:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""

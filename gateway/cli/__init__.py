@@ -17,7 +17,7 @@ class _Remit(Group):
         "Running a gateway": "init import serve check migrate notify restore-admin demo",
         "Agents": "agent tools definition approval run token",
         "The trail": "trail replay",
-        "People": "user role",
+        "People": "user role directory-token",
         "Your account": "login logout whoami password api-token",
     }
 
@@ -56,6 +56,7 @@ app.add_typer(importing.app, name="import")
 app.add_typer(notify.app, name="notify")
 app.add_typer(people.user, name="user")
 app.add_typer(people.role, name="role")
+app.add_typer(people.directory_token, name="directory-token")
 trail.app.add_typer(sealing.app)
 app.add_typer(trail.app, name="trail")
 

@@ -30,7 +30,7 @@ async def create(actor: Actor, email: str, role_name: str, password: str | None)
         act.require(MANAGE_PEOPLE)
         await _assignable_role(act, role_name)
         act.require_presence()
-        await _require_unused(act, email)
+        await require_unused(act, email)
         person = await people.create(act.tx, email, role_name, password_hash)
         await act.record("person_added", person=person)
         return await _invited(act, person)
@@ -57,7 +57,7 @@ async def update(actor: Actor, person_id: UUID, email: str | None, role_name: st
             act.require_presence()
         if email and renamed:
             await keys.revoke_all(act.tx, person_id, [TokenKind.INVITATION])  # it went to the old address
-            await _require_unused(act, email)
+            await require_unused(act, email)
         person = await people.update(act.tx, person_id, email or before.email, role.name)
         await require_an_admin(act)
         await act.record("person_changed", person=person, before=before)
@@ -67,17 +67,21 @@ async def update(actor: Actor, person_id: UUID, email: str | None, role_name: st
 
 async def offboard(actor: Actor, person_id: UUID) -> User:
     async with actor.changing(Change.STOPS) as act:
-        person = await editable(act, person_id)
-        await people.offboard(act.tx, person_id)
-        await require_an_admin(act)
-        await passkeys.remove(act.tx, person_id)
-        agents = await workloads.revoke_all_of(act.tx, person_id)
-        # An operator may have minted for other people's agents too, and would still hold those.
-        await credentials.revoke_minted_by(act.tx, act.author, person_id)
-        revoked = await keys.revoke_all(act.tx, person_id)
-        if person.offboarded_at is None or agents or revoked:
-            await act.record("person_offboarded", person=person, agents_revoked=agents, keys_revoked=revoked)
-        return await people.get(act.tx, person_id)
+        return await offboard_in(act, person_id)
+
+
+async def offboard_in(act: Act, person_id: UUID) -> User:
+    person = await editable(act, person_id)
+    await people.offboard(act.tx, person_id)
+    await require_an_admin(act)
+    await passkeys.remove(act.tx, person_id)
+    agents = await workloads.revoke_all_of(act.tx, person_id)
+    # An operator may have minted for other people's agents too, and would still hold those.
+    await credentials.revoke_minted_by(act.tx, act.author, person_id)
+    revoked = await keys.revoke_all(act.tx, person_id)
+    if person.offboarded_at is None or agents or revoked:
+        await act.record("person_offboarded", person=person, agents_revoked=agents, keys_revoked=revoked)
+    return await people.get(act.tx, person_id)
 
 
 async def show(actor: Actor, person_id: UUID) -> User:
@@ -128,6 +132,6 @@ async def _assignable_role(act: Act, name: str) -> Role:
     return role
 
 
-async def _require_unused(act: Act, email: str) -> None:
+async def require_unused(act: Act, email: str) -> None:
     if await people.find_by_email(act.tx, email):
         raise Conflict("email_taken", f"Someone here already has the address {email}.")

@@ -72,6 +72,10 @@ async def offboard(tx: Connection, person_id: UUID) -> None:
     await tx.execute(query, person_id)
 
 
+async def reinstate(tx: Connection, person_id: UUID, role: str) -> None:
+    await tx.execute("UPDATE people SET offboarded_at = NULL, role = $2 WHERE id = $1", person_id, role)
+
+
 async def has_admin(tx: Connection) -> bool:
     """Someone who holds every permission and can prove presence. Their row stays locked."""
     query = """

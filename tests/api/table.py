@@ -76,6 +76,9 @@ TABLE = {
     "PATCH /users/{id}": Row(OUR_MANAGERS, {"role": "admin"}, widens=True),
     "DELETE /users/{id}": Row(OUR_MANAGERS),
     "POST /users/{id}/invitation": Row(OUR_MANAGERS, widens=True),
+    "POST /directory-tokens": Row(MANAGERS, widens=True),
+    "GET /directory-tokens": Row(MANAGERS),
+    "DELETE /directory-tokens/{id}": Row(OUR_MANAGERS),
     "GET /tools": Row(PEOPLE),
     "POST /agents": Row(PEOPLE, lambda _: {"agent_key": fresh()}, widens=True),
     "PUT /agents": Row(PEOPLE, lambda _: {"agents": [spec(fresh(), tools=[])]}, widens=True),
@@ -172,6 +175,8 @@ class Scene:
                 return (await Passkey.enrolled(self.admin)).id
             case "tokens":
                 return (await self.owner.post("/tokens", self.body_for("POST /tokens"))).ok()["id"]
+            case "directory-tokens":
+                return (await self.admin.present("POST", "/directory-tokens")).ok()["id"]
             case "roles":
                 return (await self.admin.present("POST", "/roles", self.body_for("POST /roles"))).ok()["name"]
             case "users":

@@ -16,6 +16,7 @@ from gateway.admin.api import (
     approvals,
     command_line,
     credentials,
+    directory,
     explanations,
     exports,
     mcp,
@@ -27,7 +28,7 @@ from gateway.admin.api import (
 )
 from gateway.admin.api.download import Download
 from gateway.admin.api.endpoint import Endpoint
-from gateway.admin.context import CONTEXT, STATUS_OF, UNAVAILABLE
+from gateway.admin.context import CONTEXT, STATUS_OF, UNAVAILABLE, bearer
 from gateway.control.errors import Declined, Invalid, NotFound, Unauthenticated
 from gateway.core.text import storable
 from gateway.store.database import Unavailable
@@ -35,6 +36,7 @@ from gateway.store.database import Unavailable
 PREFIX = "/api/v1"
 ENDPOINTS = [
     *people.api,
+    *directory.api,
     *command_line.api,
     *passkeys.api,
     *agents.api,
@@ -62,7 +64,7 @@ async def _serve(endpoint: Endpoint, request: web.Request) -> web.StreamResponse
     context = request.config_dict[CONTEXT]
     given: dict[str, Any] = {"context": context, "source": context.source(request)}
     if endpoint.keys:
-        given["actor"] = await context.control.actor(_bearer(request), endpoint.keys, given["source"])
+        given["actor"] = await context.control.actor(bearer(request), endpoint.keys, given["source"])
     try:
         given |= {name: kind.validate_python(request.match_info[name]) for name, kind in endpoint.path_types.items()}
     except ValidationError:
@@ -83,11 +85,6 @@ async def _serve(endpoint: Endpoint, request: web.Request) -> web.StreamResponse
     if isinstance(result, bytes):
         return web.Response(body=result, headers={"Content-Disposition": "attachment"})
     return _json(result, endpoint.status)
-
-
-def _bearer(request: web.Request) -> str:
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    return secret.strip() if scheme.lower() == "bearer" else ""
 
 
 def _query(request: web.Request) -> Mapping[str, str]:

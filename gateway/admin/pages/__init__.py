@@ -16,6 +16,7 @@ from gateway.admin.pages import (
     agents,
     approvals,
     definitions,
+    directory,
     filters,
     people,
     roles,
@@ -40,6 +41,7 @@ _SUBJECTS = (
     definitions,
     trail,
     roles,
+    directory,
     people,
 )
 

@@ -1,16 +1,17 @@
-"""`remit user` and `remit role`."""
+"""`remit user`, `remit role` and `remit directory-token`."""
 
 from typing import Annotated
 
 import typer
 
 from gateway.cli.client import api, options, output
-from gateway.cli.client.options import Yes
+from gateway.cli.client.options import Id, Life, Yes
 from gateway.cli.help import Commands
 from gateway.cli.terminal import AsJson, PasswordStdin, confirm, fail
 
 user = Commands("Add, change and offboard people.")
 role = Commands("Create and change roles.")
+directory_token = Commands("Let a directory add and offboard people, over SCIM.")
 
 Person = Annotated[
     str, typer.Argument(metavar="PERSON", help="An e-mail address or an id.", autocompletion=options.emails)
@@ -111,3 +112,23 @@ def set_role(
 def list_roles(as_json: AsJson = False) -> None:
     """List the roles."""
     output.listing(api.signed_in().items("/roles"), as_json, ("name", "permissions"), "No roles.")
+
+
+@directory_token.command("create")
+def create_directory_token(life: Life = None, password_stdin: PasswordStdin = False, as_json: AsJson = False) -> None:
+    """Create a directory token. It acts for you, and stops if you leave."""
+    created = api.signed_in().call_present("POST", "/directory-tokens", {"ttl_seconds": life}, password_stdin)
+    output.done(created, as_json, "For {url}. Shown this once, and good until {expires_at}:\n\n  {token}")
+
+
+@directory_token.command("list")
+def list_directory_tokens(as_json: AsJson = False) -> None:
+    """List the directory tokens, the dead ones too."""
+    found = map(output.with_state, api.signed_in().items("/directory-tokens"))
+    output.listing(found, as_json, ("id", "prefix", "state", "created_at", "expires_at"), "No directory tokens.")
+
+
+@directory_token.command("revoke")
+def revoke_directory_token(token_id: Id, as_json: AsJson = False) -> None:
+    """Revoke a directory token."""
+    output.done(api.signed_in().call("DELETE", api.path_of("directory-tokens", token_id)), as_json, "Revoked {prefix}.")
