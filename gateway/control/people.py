@@ -37,11 +37,11 @@ async def create(actor: Actor, email: str, role_name: str, password: str | None)
 
 
 async def invite_again(actor: Actor, person_id: UUID) -> NewUser:
-    """Only until they have a password: after that, only they can change it."""
+    """Only until they have joined: after that, it would hand their account to whoever asked."""
     async with actor.changing() as act:
         person = await editable(act, person_id)
         act.require_presence()
-        if person.has_password or person.offboarded_at:
+        if person.has_joined or person.offboarded_at:
             raise Conflict("not_invited", "This person has already joined, or has left.")
         return await _invited(act, person)
 

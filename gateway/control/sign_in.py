@@ -10,7 +10,7 @@ from gateway.control.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from gateway.core import tokens
 from gateway.core.permissions import MANAGE_PEOPLE, covers
 from gateway.core.tokens import TokenKind
-from gateway.store import database, identities, keys, organizations, passkeys, people, trail
+from gateway.store import database, keys, organizations, passkeys, people, trail
 from gateway.store.database import Connection
 from gateway.store.keys import Key
 from gateway.store.organizations import Organization
@@ -133,7 +133,7 @@ async def set_own_password(actor: Actor, password: str) -> User:
     """Takes presence, or an invitation. Other tokens and sign-ins stop working; passkeys and launcher keys stay."""
     new_hash = await passwords.hash_new(password)
     async with actor.changing() as act:
-        if not act.me.has_password and await identities.is_linked(act.tx, act.me.id):
+        if act.me.is_linked and not act.me.has_password:
             # It would be a way in that the provider could not close.
             raise Forbidden("provider_required", "You sign in at your organization's provider, and have no password.")
         invited = act.key.kind == "invitation"

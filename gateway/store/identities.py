@@ -4,7 +4,6 @@ import itertools
 import re
 from collections.abc import Mapping
 from typing import Any
-from uuid import UUID
 
 from gateway.core.tokens import TokenKind
 from gateway.store import keys, people, roles, trail
@@ -48,13 +47,14 @@ async def resolve(tx: Connection, claims: Mapping[str, Any], *, create_people: b
         person = await _added_anew(tx, known, claims)
     else:
         person = await _by_email(tx, _verified_email(claims), create_people, by)
-    if await is_linked(tx, person.id):
+    if person.is_linked:
         raise Unresolved("already_linked")
     query = """
         INSERT INTO identities (issuer, subject, person_id) VALUES ($1, $2, $3)
         ON CONFLICT (organization_id, issuer, subject) DO UPDATE SET person_id = excluded.person_id
     """
     await tx.execute(query, issuer, subject, person.id)
+    person = await people.get(tx, person.id)
     # Whoever made an invitation has seen its link, and could still give this person a password with it.
     revoked = await keys.revoke_all(tx, person.id, [TokenKind.INVITATION])
     await trail.record_event(tx, "person_linked", by, None, person=person, subject=subject, keys_revoked=revoked)
@@ -66,10 +66,6 @@ async def linked_person(tx: Connection, issuer: str, subject: str) -> User | Non
     query = "SELECT person_id FROM identities WHERE issuer = $1 AND subject = $2"
     person_id = await tx.fetchval(query, issuer, subject)
     return await people.get(tx, person_id) if person_id else None
-
-
-async def is_linked(tx: Connection, person_id: UUID) -> bool:
-    return bool(await tx.fetchval("SELECT true FROM identities WHERE person_id = $1", person_id))
 
 
 async def empty_role(tx: Connection, by: trail.Author) -> str:

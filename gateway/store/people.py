@@ -16,8 +16,13 @@ class User:
     role: str
     permissions: list[str]
     has_password: bool
+    is_linked: bool  # to an account at the organization's provider
     created_at: datetime
     offboarded_at: datetime | None
+
+    @property
+    def has_joined(self) -> bool:
+        return self.has_password or self.is_linked
 
     def as_fact(self) -> model.Person:
         return model.Person(
@@ -27,7 +32,7 @@ class User:
 
 _SELECT = """
     SELECT it.id, it.email, it.role, r.permissions, it.password_hash IS NOT NULL AS has_password,
-           it.created_at, it.offboarded_at
+           EXISTS (SELECT FROM identities WHERE person_id = it.id) AS is_linked, it.created_at, it.offboarded_at
     FROM people it JOIN roles r ON r.name = it.role
 """
 
