@@ -11,7 +11,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from types import NoneType, UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -219,5 +220,12 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
 def _keys_at(model: Any, place: Place) -> list[str]:
     for step in place:
         is_section = isinstance(model, type) and issubclass(model, BaseModel)
-        model = model.model_fields[step].annotation if is_section else model.__args__[-1]
+        model = _unwrapped(model.model_fields[step].annotation if is_section else get_args(model)[-1])
     return list(model.model_fields)
+
+
+def _unwrapped(kind: Any) -> Any:
+    """`X | None` and `Annotated[X, ...]` add no step to an error's place."""
+    while get_origin(kind) in (Annotated, Union, UnionType):
+        kind = next(each for each in get_args(kind) if each is not NoneType)
+    return kind
