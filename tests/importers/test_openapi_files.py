@@ -9,7 +9,7 @@ from aiohttp import web
 
 from gateway.catalogue.problems import InvalidFile
 from gateway.importers.drafts import CannotImport
-from tests.support.descriptions import description, imported, posting
+from tests.support.descriptions import description, imported, posting, saved
 
 ANCHORED = """openapi: 3.0
 paths:
@@ -91,6 +91,33 @@ def test_nothing_outside_the_folder_is_read_unasked(tmp_path):
         assert "leaked" in imported(folder, content, folders=[tmp_path]).text
 
 
+def test_each_further_file_that_is_read_is_named(tmp_path):
+    saved(tmp_path, {"$ref": "inner.json"}, "parts/outer.json")
+    saved(tmp_path, LEAK, "parts/inner.json")
+
+    made = imported(tmp_path, description({"/a": posting({"$ref": "parts/outer.json"})}))
+
+    for told in ("Also read parts/outer.json.", "Also read parts/inner.json."):
+        assert told in made.warnings and told in made.text
+    assert made.warnings.count("Also read") == 2
+
+
+def test_no_dot_file_is_read_and_no_dot_folder_unless_it_is_named(tmp_path):
+    folder = tmp_path / ".specs"
+    for name in (".creds.json", ".docker/config.json", "plain.json"):
+        saved(folder, LEAK, name)
+    (folder / "link.json").symlink_to(folder / ".creds.json")
+
+    def referring_to(reference, **allowed):
+        return imported(folder, description({"/a": posting({"$ref": reference})}), **allowed)
+
+    for reference in (".creds.json", "%2Ecreds.json", ".docker/config.json", "link.json"):
+        made = referring_to(reference)
+        assert "leaked" not in made.text and "dot file" in made.warnings
+    assert "leaked" in referring_to("./plain.json").text
+    assert "leaked" in referring_to(".docker/config.json", folders=[folder / ".docker"]).text
+
+
 async def test_the_network_is_used_only_for_an_origin_that_is_allowed(tmp_path, aiohttp_raw_server):
     (local := tmp_path / "local.json").write_text(json.dumps(LEAK))
     asked = []
@@ -109,4 +136,5 @@ async def test_the_network_is_used_only_for_an_origin_that_is_allowed(tmp_path, 
 
     allowed = await asyncio.to_thread(imported, tmp_path, content, origins=[origin])
     assert asked == ["/pet.json", "/moved"]
+    assert f"Also read {origin}/pet.json." in allowed.warnings
     assert "fetched" in allowed.text and "leaked" not in allowed.text

@@ -68,13 +68,14 @@ def test_a_long_chain_of_schemas_is_written(tmp_path):
 
 
 async def test_arguments_with_one_name_each_reach_their_own_place(tmp_path, start_remit, upstream):
-    parameters = [parameter("id", "path"), parameter("id"), parameter("ID", "header"), parameter("Zone", "header")]
+    parameters = [parameter("id", "path"), parameter("id"), parameter("Locale", "header")]
+    parameters += [parameter("page"), parameter("PAGE", "header")]
     tags = parameter("tags", type="array") | {"explode": False}
     paths = {"/a/{id}": posting(of(id={"type": "integer"}), *parameters, tags)}
     swagger = [{"name": "q", "in": "query", "type": "string"}, {"name": "f", "in": "formData", "type": "integer"}]
     older = description({"/b": {"post": {"operationId": "add", "parameters": swagger}}}, "2.0")
     cases = [
-        (description(paths), {"path_id": "p", "id": "q", "Zone": "h", "tags": "a,b", "body": {"id": 7}}),
+        (description(paths), {"path_id": "p", "id": "q", "Locale": "h", "page": "2", "tags": "a,b", "body": {"id": 7}}),
         (older, {"q": "x", "f": 1}),
     ]
     remit = await start_remit()
@@ -87,8 +88,8 @@ async def test_arguments_with_one_name_each_reach_their_own_place(tmp_path, star
         answer = await client.call("api_add", arguments)
         assert not answer.result["isError"], answer.result
 
-    sent = [(seen.target, seen.headers.get("zone"), seen.body) for seen in upstream.seen]
-    assert sent == [("/a/p?id=q&tags=a%2Cb", "h", b'{"id":7}'), ("/b?q=x", None, b"f=1")]
+    sent = [(seen.target, seen.headers.get("locale"), seen.body) for seen in upstream.seen]
+    assert sent == [("/a/p?id=q&page=2&tags=a%2Cb", "h", b'{"id":7}'), ("/b?q=x", None, b"f=1")]
 
 
 WORDS = st.sampled_from(

@@ -1,11 +1,13 @@
 """What an operation becomes: its key, route, effect, group and notes, and what its upstream lets through."""
 
+import re
+
 import pytest
 from typer.testing import CliRunner
 
 from gateway.cli import app
 from gateway.importers.drafts import CannotImport
-from tests.support.descriptions import description, imported, parameter, saved
+from tests.support.descriptions import description, imported, parameter, posting, saved
 
 
 def gets(**ids):
@@ -37,10 +39,12 @@ def test_keys_are_unique_and_short_and_stay_when_operations_are_added(tmp_path):
         ("put", "/pets", "irreversible", ""),
         ("get", "/runners/registration-token", "irreversible", "mint a token"),
         ("get", "/auth.revoke", "irreversible", "change something"),
+        ("get", "/jobs/{id}/stop", "irreversible", "change something"),
+        ("get", "/orders/{id}/approve", "irreversible", "change something"),
         ("get", "/secrets", "read", "may hold secrets"),
         ("get", "/api/graphql", "irreversible", "GraphQL"),
         ("get", "/raw/{filepath}", "read", "write {filepath*}"),
-        ("get", "/search?kind=pet", "read", "cannot tell calls apart by a query"),
+        ("get", "/search?kind=pet", "irreversible", "cannot tell calls apart by a query"),
         ("get", "/files/{name}{suffix}", "read", "joined into one"),
     ],
 )
@@ -49,6 +53,35 @@ def test_effects_are_safe_and_what_is_doubtful_has_a_note(tmp_path, method, path
 
     assert made.tools["it"]["effect"] == effect
     assert note in made.notes("it") and bool(note) == bool(made.notes("it"))
+
+
+@pytest.mark.parametrize(
+    ("path", "operation", "effect"),
+    [
+        ("/files/{id}/removal", {}, "irreversible"),
+        ("/files/{id}", {"operationId": "files_delete"}, "irreversible"),
+        ("/files/{id}", {"operationId": "getFile", "description": "Deletes the file for good."}, "irreversible"),
+        ("/pulls/{id}/merge", {"summary": "Merge a pull request"}, "irreversible"),
+        ("/pulls/{id}/merge", {"summary": "Check if it has been merged"}, "read"),
+        ("/runs/{id}", {"operationId": "actions_get_run"}, "read"),
+        ("/invites/{code}", {"operationId": "invite_resolve"}, "read"),
+        ("/stopwatches", {"description": "Settings of those that were stopped"}, "read"),
+    ],
+)
+def test_a_get_is_judged_by_its_path_id_and_prose(tmp_path, path, operation, effect):
+    made = imported(tmp_path, description({path: {"get": operation}}))
+
+    [(key, tool)] = made.tools.items()
+    assert (tool["effect"], "change something" in made.notes(key)) == (effect, effect != "read")
+
+
+def test_actions_that_only_a_query_tells_apart_are_no_read(tmp_path):
+    paths = {"/": {"get": {"operationId": "it"}}, "/#Action=Describe": {"get": {}}, "/#Action=Other": {"get": {}}}
+
+    made = imported(tmp_path, description(paths))
+
+    assert [tool["effect"] for tool in made.tools.values()] == ["irreversible"]
+    assert "may choose another action" in made.notes("it")
 
 
 def test_every_operation_is_a_tool_or_a_warning(tmp_path):
@@ -63,10 +96,10 @@ def test_every_operation_is_a_tool_or_a_warning(tmp_path):
         assert told in made.warnings and told in made.text
 
 
-def test_headers_pass_unless_they_act_as_another_or_carry_a_credential(tmp_path):
+def test_headers_that_act_as_another_or_carry_a_credential_are_withheld(tmp_path):
     withheld = "Sudo Stripe-Account X-On-Behalf-Of Impersonate-User X-Auth-Token X-Pass X-OTP X-Forwarded-For X-* Host"
     withheld = [*withheld.split(), "X-HTTP-Method-Override", "Cookie", "Authorization"]
-    parameters = [parameter(name, "header") for name in ("X-Region", "Idempotency-Key", *withheld)]
+    parameters = [parameter(name, "header") for name in ("X-Api-Version", "Idempotency-Key", *withheld)]
     keys = [("Sudo", "header"), ("X-Pass", "header"), ("key", "query")]
     schemes = {name: {"type": "apiKey", "name": name, "in": place} for name, place in keys}
     paths = {"/a": {"get": {"operationId": "it", "parameters": [*parameters, parameter("token")]}}}
@@ -74,10 +107,38 @@ def test_headers_pass_unless_they_act_as_another_or_carry_a_credential(tmp_path)
     made = imported(tmp_path, description(paths, components={"securitySchemes": schemes}))
 
     settings = [made.upstream[key] for key in ("pass_headers", "credential_header", "refuse_params")]
-    assert settings == [["X-Region"], "X-Pass", ["key"]]
-    assert made.tools["it"]["header_arguments"] == ["X-Region", "Idempotency-Key"]
+    assert settings == [["X-Api-Version"], "X-Pass", ["key"]]
+    assert made.tools["it"]["header_arguments"] == ["X-Api-Version", "Idempotency-Key"]
     assert [name for name in (*withheld, "token") if f'"{name}"' not in made.notes("it")] == []
     assert "    # headers:\n    #   X-Pass: ${API_X_PASS}\n" in made.text and "headers" not in made.upstream
+
+
+@pytest.mark.parametrize("harmless", [[], ["X-Acme-Api-Version", "X_Request_Id"]])
+def test_a_header_that_is_not_plainly_harmless_is_commented_out(tmp_path, harmless):
+    doubtful = ["Content_Encoding", "Stripe-Context", "X-AnchorMailbox", "X-Merchant-Id", "X-Spend-Limit", "X-Userinfo"]
+    barred = ["X_Forwarded_For", "X_HTTP_Method_Override", "X_Api_Key", "Remit_Agent"]
+    parameters = [parameter(name, "header") for name in harmless + doubtful + barred]
+
+    made = imported(tmp_path, description({"/a": {"get": {"operationId": "it", "parameters": parameters}}}))
+
+    assert made.upstream.get("pass_headers", []) == made.tools["it"].get("header_arguments", []) == harmless
+    assert list(made.tools["it"]["input_schema"]["properties"]) == harmless
+    assert all(f'"{name}" is not passed' in made.notes("it") for name in doubtful + barred)
+    assert "# Review: A header may choose" in made.text and "    # pass_headers:\n" in made.text
+    assert re.findall(r"#   - (.*)", made.text) == harmless + doubtful
+
+
+def test_a_field_that_acts_as_another_user_is_refused(tmp_path):
+    query = [parameter(name) for name in ("impersonate", "act_as[id]", "sudoku", "user")]
+    paths = {
+        "/a": posting({"properties": {"onBehalfOf": {}}}, *query),
+        "/b": posting({"properties": {"run_as": {}}}, name="upload", media_type="multipart/form-data"),
+    }
+
+    made = imported(tmp_path, description(paths))
+
+    assert made.upstream["refuse_params"] == ["act_as", "impersonate", "onBehalfOf", "run_as"]
+    assert '"impersonate" may act as another user' in made.notes("add")
 
 
 def test_large_tags_are_split_and_no_tool_is_without_a_group(tmp_path):

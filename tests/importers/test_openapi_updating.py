@@ -58,6 +58,45 @@ def test_every_line_stays_and_only_what_is_new_and_not_refused_is_added(tmp_path
     assert list(load(tmp_path / "remit.yaml").upstreams["api"].groups) == ["api__new", "api__pets"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "takes"),
+    [
+        ("GET /{area}/secrets", "/admin/{name}", True),
+        ("HEAD /{area}/secrets", "/admin/{name}", True),
+        ("ANY /{area}/secrets/{rest*}", "/admin/{name}", True),
+        ("GET /{area}/keys/{id}", "/admin/{+rest}", True),
+        ("GET /{area}/keys/{rest*}", "/admin/{+rest}", True),
+        ("GET /{area}/{name}.pem", "/admin/key-{id}", True),
+        ("GET /{area}/Secrets.json", "/admin/secrets.{format}", True),
+        ("GET /{area}/{name}.pem", "/admin/{name}.txt", False),
+        ("POST /{area}/secrets", "/admin/{name}", False),
+        ("GET /{area}/secrets/all", "/admin/{name}", False),
+        ("GET /admin/secrets", "/admin/{name}", False),
+        ("GET /admin/{name}", "/{area}/secrets", False),
+    ],
+)
+def test_an_operation_never_takes_refused_calls_and_takes_a_tools_with_a_warning(tmp_path, old, new, takes):
+    head = "upstreams:\n  api:\n    url: https://example.com\n    tools:\n      ping: {route: GET /ping}\n"
+    paths = {new: {"get": {"operationId": "new"}}}
+
+    refusing = updated(tmp_path, f"{head}    refuse: ['{old}']\n", paths)
+    serving = updated(tmp_path, f"{head}      old: {{route: '{old}'}}\n", paths)
+
+    assert ("new" not in refusing.tools, f"from the refused '{old}'" in refusing.warnings) == (takes, takes)
+    assert "new" in serving.tools
+    assert ("that old took" in serving.warnings, "that old took" in serving.notes("new")) == (takes, takes)
+
+
+def test_the_files_own_lists_decide_on_headers_and_fields(tmp_path):
+    text = EDITED.replace("      refuse:", "      pass_headers: [X-Shop]\n      refuse_params: [act_as]\n      refuse:")
+    given = [parameter("X-Shop", "header"), parameter("X-Till", "header"), parameter("act_as"), parameter("run_as")]
+
+    made = updated(tmp_path, text, {"/new": {"get": {"operationId": "new", "parameters": given}}})
+
+    assert made.tools["new"]["header_arguments"] == ["X-Shop"]
+    assert '"run_as" may act as another user' in made.warnings and "act_as" not in made.warnings
+
+
 def test_a_tool_is_marked_for_as_long_as_its_operation_is_gone(tmp_path):
     gone = updated(tmp_path, EDITED).text
 

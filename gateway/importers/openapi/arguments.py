@@ -8,10 +8,10 @@ from gateway.core.http.routes import SAFE_METHODS
 from gateway.core.text import fold
 from gateway.importers import writing
 from gateway.importers.openapi.dialects import Converted
-from gateway.importers.openapi.operations import FORM, JSON, Body, Operation, Parameter, essence
+from gateway.importers.openapi.operations import FORM, JSON, MULTIPART, Body, Operation, Parameter, essence
 from gateway.importers.openapi.routes import route_of
 from gateway.importers.openapi.schemas import Schemas
-from gateway.importers.openapi.security import note_on_field
+from gateway.importers.openapi.security import field_to_refuse, is_refused
 
 _SET_FOR_MCP = ("accept", "accept-encoding", "content-type", "user-agent")
 _OF_A_PLAIN_OBJECT = {"type", "title", "description", "properties", "required", "additionalProperties", "examples"}
@@ -25,6 +25,8 @@ class Arguments:
     ) -> None:
         self.notes: list[str] = []
         self.headers: list[str] = []
+        self.withheld_headers: list[str] = []
+        self.fields_to_refuse: list[str] = []
         self._schemas, self._fields = schemas, fields
         self._in_headers: list[str] = []
         self._properties: dict[str, Any] = {}
@@ -95,6 +97,7 @@ class Arguments:
         name = parameter.name
         if why_withheld:
             self.notes.append(f'The header "{name}" is not passed: {why_withheld}.')
+            self.withheld_headers.append(name)
             return
         self.headers.append(name)
         if self._clashes([name]):
@@ -109,6 +112,9 @@ class Arguments:
 
     def _add_body(self, body: Body, method_takes_one: bool) -> None:
         media_type = essence(body.media_type)
+        if media_type == MULTIPART:
+            for name in self._schemas.behind(body.schema).schema.get("properties", {}):
+                self._check_field(name, is_form=True)
         if media_type != FORM and not media_type.endswith("json"):
             self.notes.append(f"Its body is {media_type[:100]}, which can be sent over HTTP but not over MCP.")
             return
@@ -134,5 +140,9 @@ class Arguments:
             self._layout["body_format"] = "form" if media_type == FORM else "json"
 
     def _check_field(self, name: str, *, is_form: bool) -> None:
-        if note := note_on_field(name, self._fields, is_form=is_form):
-            self.notes.append(note)
+        if is_refused(name, self._fields, is_form=is_form):
+            mend = "If it is harmless, see pass_params and refuse_params."
+            self.notes.append(f'A call with the field "{name[:100]}" is refused. {mend}')
+        elif entry := field_to_refuse(name, is_form=is_form):
+            self.fields_to_refuse.append(entry)
+            self.notes.append(f'The field "{name[:100]}" may act as another user, so it belongs in refuse_params.')

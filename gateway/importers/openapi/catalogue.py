@@ -1,6 +1,7 @@
 """A first import: a whole catalogue with one upstream."""
 
 import re
+from collections.abc import Iterable
 
 from gateway.catalogue import values
 from gateway.core.http.fields import FieldPolicy
@@ -30,18 +31,21 @@ def draft(documents: Documents, name: str, url: str | None) -> Draft:
     warnings = operations.warnings + security.warnings
     drafter = Drafter(documents, name, FieldPolicy(security.refuse_params), security.why_withheld)
     tools = drafter.tools(by_route(operations.found, warnings))
-    warnings += unresolved(documents)
+    warnings += on_references(documents)
     if not tools:
         raise CannotImport(" ".join(["The description has no operation that can be a tool.", *warnings[:3]]))
 
-    headers = {header.lower(): header for tool in tools for header in tool.headers if not passes_unasked(header)}
+    passed = _each_once(header for tool in tools for header in tool.headers if not passes_unasked(header))
+    doubtful = _each_once(name for tool in tools for name in tool.withheld_headers if not security.why_barred(name))
+    as_another = _each_once(field for tool in tools for field in tool.fields_to_refuse)
     settings = {
         "credential_header": security.credential_header,
-        "pass_headers": sorted(headers.values()),
-        "refuse_params": security.refuse_params,
+        "refuse_params": security.refuse_params + as_another,
+        "pass_headers": passed,
     }
     upstream |= {key: value for key, value in settings.items() if value}
-    upstream["tools"] = Commented({tool.key: tool.entry for tool in tools}, security.advice())
+    advice = _on_headers(passed, doubtful) + security.advice()
+    upstream["tools"] = Commented({tool.key: tool.entry for tool in tools}, advice)
     if groups := drafter.groups(tools):
         upstream["groups"] = Commented(groups, [f"An agent declares a group's tools as {name}__<group>."])
     text = writing.document({"upstreams": {name: upstream}}, [_HEADING, *warnings])
@@ -49,8 +53,23 @@ def draft(documents: Documents, name: str, url: str | None) -> Draft:
     return Draft(text, len(tools), list(map(writing.on_one_line, warnings)))
 
 
-def unresolved(documents: Documents) -> list[str]:
-    return [f"{clause[0].upper()}{clause[1:]}." for clause in documents.unresolved]
+def on_references(documents: Documents) -> list[str]:
+    read = [
+        f"Also read {name[:300]}. Parts of it may be in this file, for agents to see." for name in documents.further
+    ]
+    return read + [f"{clause[0].upper()}{clause[1:]}." for clause in documents.unresolved]
+
+
+def _each_once(names: Iterable[str]) -> list[str]:
+    return sorted({name.lower(): name for name in names}.values())
+
+
+def _on_headers(passed: list[str], doubtful: list[str]) -> list[str]:
+    if not doubtful:
+        return []
+    note = "Review: A header may choose another user or account. Uncomment only those whose value an agent may choose"
+    note += ", in place of the list above:" if passed else ":"
+    return [note, "pass_headers:", *(f"  - {header}" for header in passed + doubtful)]
 
 
 def _url(documents: Documents, given: str | None) -> Commented:

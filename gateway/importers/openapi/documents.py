@@ -1,6 +1,7 @@
 """A description's files, and the references between them. Nothing is read that the person did not allow."""
 
 import http.client
+import os
 import urllib.error
 import urllib.request
 from collections.abc import Iterator, Sequence
@@ -57,6 +58,7 @@ class Documents:
 
     def __init__(self, path: Path, folders: Sequence[Path] = (), origins: Sequence[str] = ()) -> None:
         self.size = 0
+        self.further: list[str] = []  # the other files that were read
         self.unresolved: dict[str, None] = {}
         self._folders = [folder.resolve() for folder in (path.resolve().parent, *folders)]
         self._origins = [urlsplit(origin)[:2] for origin in origins]
@@ -123,20 +125,26 @@ class Documents:
 
     def _local(self, url: str) -> Any:
         path = Path(urllib.request.url2pathname(urlsplit(url).path))
-        if not any(map(path.is_relative_to, self._folders)):
+        within = [path.relative_to(folder) for folder in self._folders if path.is_relative_to(folder)]
+        if not within:
             raise ValueError("it is outside the description's folder (see --allow-folder)")
+        if all(any(part.startswith(".") for part in way.parts) for way in within):
+            raise ValueError("it is a dot file or in a dot folder, where secrets are kept")
         try:
             if not path.is_file():
                 raise ValueError("there is no such file")
-            return self._parsed(path, self._read(path))
+            content = self._read(path)
         except OSError:
             raise ValueError("its file cannot be read") from None
+        self.further.append(os.path.relpath(path, self._folders[0]))
+        return self._parsed(path, content)
 
     def _remote(self, url: str) -> Any:
         if urlsplit(url)[:2] not in self._origins:
             raise ValueError("it is on the network (see --allow-origin)")
         try:
             with urllib.request.build_opener(_NoRedirects).open(url, timeout=_PATIENCE_SECONDS) as reply:
+                self.further.append(url)
                 return self._parsed(Path(urlsplit(url).path), reply.read(MAX_BYTES + 1))
         except urllib.error.HTTPError as error:
             raise ValueError(f"its server answered {error.code}") from None

@@ -11,7 +11,9 @@ from gateway.importers.openapi.names import words_of
 
 _BY_DEFAULT = HeaderPolicy()
 _HEADER = re.compile(r"[\w.-]{1,100}", re.ASCII)
-_AS_ANOTHER = re.compile(r"sudo|impersonat|behalf|masquerad|\b(?:act|acting|run|log ?in) as\b|\bas user\b|\brunas\b")
+_AS_ANOTHER = re.compile(
+    r"sudo(?!ku)|impersonat|behalf|masquerad|\b(?:act|acting|run|log ?in) as\b|\bas user\b|\brunas\b"
+)
 # A header that says who is calling, or for whom. Too many are caught rather than too few: a note names each.
 _WHO = re.compile(
     r"\b(?:user|userid|username|uid|login|email|account|tenant|org|organi[sz]ation|customer|project|workspace|actor|"
@@ -19,13 +21,19 @@ _WHO = re.compile(
 )
 _CREDENTIAL = re.compile(r"auth|token|secret|passw|credential|session|cookie|signature|apikey|\b(?:key|jwt|cert|pin)\b")
 _SECOND_FACTOR = re.compile(r"\b(?:t?otp|mfa|2fa|csrf|xsrf)")
+# They shape a reply or label a request. Only the first kind may follow a vendor's name: a spend limit is no page's.
+_HARMLESS = re.compile(
+    r"(?:x )?(?:(?:\w+ )?(?:api version|locale|language|time ?zone|(?:request|correlation|trace) id|idempotency key)"
+    r"|version|page|per page|page size|limit|offset|cursor|sort|fields)"
+)
+_LIKE_A_HYPHEN = str.maketrans("_.", "--")
 
 
 @dataclass(slots=True)
 class Security:
     credential_header: str | None = None
     refuse_params: list[str] = field(default_factory=list)
-    headers: set[str] = field(default_factory=set)  # in lower case
+    headers: set[str] = field(default_factory=set)  # as _canonical spells them
     secrets: list[str] = field(default_factory=list)  # each as a line under `headers:`
     warnings: list[str] = field(default_factory=list)
 
@@ -38,17 +46,32 @@ class Security:
 
     def why_withheld(self, header: str) -> str | None:
         """Why an agent is not to send a header that an operation lists."""
+        return self.why_barred(header) or why_doubtful(header)
+
+    def why_barred(self, header: str) -> str | None:
+        """Why listing it in `pass_headers` is not to be suggested."""
         if not _HEADER.fullmatch(header):
             return "that is not a header's name"
-        words = words_of(header)
-        passes = passes_unasked(header)
-        if header.lower() in (*self.headers, *CREDENTIAL_HEADERS):
+        if _canonical(header) in (*self.headers, *CREDENTIAL_HEADERS):
             return "it carries a credential"
-        if passes is not None:
-            return None if passes else "the gateway drops or refuses it"
-        if _AS_ANOTHER.search(words) or _WHO.search(words):
-            return "it may act as another user or account"
-        return "it may carry a credential" if _CREDENTIAL.search(words) or _SECOND_FACTOR.search(words) else None
+        return "the gateway drops or refuses it" if passes_unasked(_canonical(header)) is False else None
+
+
+def why_doubtful(header: str) -> str | None:
+    """Any name at all may choose an account, so only those that are known not to are beyond doubt."""
+    if passes_unasked(header):
+        return None
+    words = words_of(header)
+    if _AS_ANOTHER.search(words) or _WHO.search(words):
+        return "it may act as another user or account"
+    if _CREDENTIAL.search(words.removesuffix("idempotency key")) or _SECOND_FACTOR.search(words):
+        return "it may carry a credential"
+    return None if _HARMLESS.fullmatch(words) else "its name does not show that it is harmless"
+
+
+def _canonical(header: str) -> str:
+    """Servers that turn headers into variables take `X_Real_IP` for `X-Real-IP`."""
+    return header.lower().translate(_LIKE_A_HYPHEN)
 
 
 def security_of(documents: Documents, upstream: str) -> Security:
@@ -79,7 +102,7 @@ def _add_key(security: Security, scheme: Node, prefix: str) -> None:
         if name not in security.refuse_params:
             security.refuse_params.append(name)
     elif place == "header" and _HEADER.fullmatch(name):
-        security.headers.add(name.lower())
+        security.headers.add(_canonical(name))
         if _AS_ANOTHER.search(words_of(name)) or _SECOND_FACTOR.search(words_of(name)):
             security.warnings.append(
                 f"The header {name} stays refused: it acts as another user, or is a second factor."
@@ -100,11 +123,16 @@ def passes_unasked(header: str, policy: HeaderPolicy = _BY_DEFAULT) -> bool | No
         return None if refusal.reason is Reason.HEADER_REFUSED else False
 
 
-def note_on_field(name: str, policy: FieldPolicy, *, is_form: bool) -> str | None:
+def is_refused(name: str, policy: FieldPolicy, *, is_form: bool) -> bool:
     try:
         policy.check(Fields([(name, "")], is_form=is_form), may_authenticate=is_form)
     except Refusal:
-        return f'A call with the field "{name[:100]}" is refused. If it is harmless, see pass_params and refuse_params.'
-    if _AS_ANOTHER.search(words_of(name)):
-        return f'The field "{name[:100]}" may act as another user. If so, list it in refuse_params.'
-    return None
+        return True
+    return False
+
+
+def field_to_refuse(name: str, *, is_form: bool) -> str | None:
+    """The entry for `refuse_params`, if the field may act as another user. A form's `a[b]` is refused as `a`."""
+    if not _AS_ANOTHER.search(words_of(name)):
+        return None
+    return Node(name.lstrip("[").partition("[")[0].rstrip("]") if is_form else name, "").text or None

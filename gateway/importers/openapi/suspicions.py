@@ -11,8 +11,20 @@ from gateway.importers.openapi.operations import Operation
 _MINTS = re.compile(r"\b(?:token|jwt|login|signin|sign in|authorize|authenticate)$")
 _VERBS = (
     "create|delete|remove|destroy|update|set|add|reset|revoke|send|cancel|generate|regenerate|rotate|renew|mint|"
-    "enable|disable|execute|restart|reboot|purge|logout|unsubscribe"
+    "enable|disable|execute|restart|reboot|purge|logout|unsubscribe|stop|approve|reject|terminate|kill|shutdown|erase|wipe|"
+    "activate|deactivate|suspend|unsuspend|unlock|unblock|unban|publish|unpublish|submit|modify|rename|abort"
 )
+# As often the name of what is read, so they count only where nothing says that it reads.
+_VERBS_OR_NOUNS = (
+    "start|run|trigger|pause|resume|retry|close|reopen|merge|archive|restore|lock|block|ban|accept|decline|confirm|"
+    "deploy|install|uninstall|transfer|pay|charge|refund|move|edit|clear|flush|assign|grant|subscribe|"
+    "removal|deletion|cancellation"
+)
+_READS = re.compile(r"\b(?:get|list|read|fetch|retrieve|return|show|describe|download|search|find|check|is|has)s?\b")
+_EITHER = rf"(?:{_VERBS}|{_VERBS_OR_NOUNS})"
+_OPENS_WITH_EITHER = re.compile(rf"{_EITHER}(?:e?s)?\b")
+_ENDS_WITH_EITHER = re.compile(rf"\b{_EITHER}$")
+_QUERY = re.compile(r"[?#]")
 _OPENS_WITH_A_VERB = re.compile(rf"(?:{_VERBS})s?\b")
 _ENDS_WITH_A_VERB = re.compile(rf"\b(?:{_VERBS})$")
 _SECRETS = re.compile(r"\b(?:tokens|secrets?|credentials?|passwords?|api keys?|private keys?)$")
@@ -28,16 +40,29 @@ def effect_of(operation: Operation, route: Route) -> tuple[Effect, list[str]]:
     if route.method not in SAFE_METHODS:
         return Effect.IRREVERSIBLE, []
     mend = "so it needs approval. If it only reads, write 'effect: read'."
+    if _QUERY.search(operation.path):
+        return Effect.IRREVERSIBLE, [f"This tool takes any query, which may choose another action, {mend}"]
     if _MINTS.search(last) and not route.path.endswith("}"):
         return Effect.IRREVERSIBLE, [f"This {route.method} seems to mint a token, {mend}"]
-    said = (words_of(operation.id), words_of(operation.node["summary"].text))
-    if _ENDS_WITH_A_VERB.search(last) or any(map(_OPENS_WITH_A_VERB.match, said)):
+    if _seems_to_change(operation, last):
         return Effect.IRREVERSIBLE, [f"This {route.method} seems to change something, {mend}"]
     return Effect.READ, ["Its reply may hold secrets."] if _SECRETS.search(last) or _MINTS.search(last) else []
 
 
+def _seems_to_change(operation: Operation, last_segment: str) -> bool:
+    name = words_of(operation.id)
+    prose = [words_of(operation.node[key].text) for key in ("summary", "description")]
+    if _ENDS_WITH_A_VERB.search(last_segment) or any(map(_OPENS_WITH_A_VERB.match, (name, *prose))):
+        return True
+    if _READS.search(name) or any(map(_READS.match, prose)):
+        return False
+    return any(map(_ENDS_WITH_EITHER.search, (last_segment, name))) or any(
+        map(_OPENS_WITH_EITHER.match, (name, *prose))
+    )
+
+
 def notes_on_path(operation: Operation, route: Route, names: dict[str, str]) -> Iterator[str]:
-    if re.search(r"[?#]", operation.path):
+    if _QUERY.search(operation.path):
         yield f"Its path is given as {operation.path[:300]}, but a route cannot tell calls apart by a query."
     if "}{" in operation.path:
         yield "Parameters that touch in its path are joined into one."

@@ -31,6 +31,8 @@ class DraftTool:
     description: str
     arguments: dict[str, object]
     headers: list[str]
+    withheld_headers: list[str]
+    fields_to_refuse: list[str]
     tags: list[str]
     notes: list[str]
 
@@ -86,7 +88,8 @@ class Drafter:
         if len(description := _description(operation)) > MAX_DESCRIPTION:
             notes.append(f"Its description is cut at {MAX_DESCRIPTION:,} characters.")
         tags = [tag for each in alike for tag in each.tags] or _subject(route)
-        tool = DraftTool(key, route, effect, description[:MAX_DESCRIPTION], entries, arguments.headers, tags, notes)
+        for_upstream = arguments.headers, arguments.withheld_headers, arguments.fields_to_refuse
+        tool = DraftTool(key, route, effect, description[:MAX_DESCRIPTION], entries, *for_upstream, tags, notes)
         budget.spend(weight([tool.description, entries, notes, tags]))
         return tool
 

@@ -10,11 +10,12 @@ from gateway.core.http.routes import ANY_METHOD, PLACEHOLDER, Route, Router, par
 from gateway.core.reasons import Refusal
 from gateway.importers import writing
 from gateway.importers.drafts import CannotImport, Draft
-from gateway.importers.openapi.catalogue import unresolved
+from gateway.importers.openapi.catalogue import on_references
 from gateway.importers.openapi.documents import Documents, Node
 from gateway.importers.openapi.operations import Operation, Operations
+from gateway.importers.openapi.overlaps import takes_from
 from gateway.importers.openapi.routes import route_of, shape_of
-from gateway.importers.openapi.security import passes_unasked, security_of
+from gateway.importers.openapi.security import passes_unasked, security_of, why_doubtful
 from gateway.importers.openapi.tools import Drafter, DraftTool, by_route
 from gateway.importers.splicing import EditedFile
 
@@ -51,9 +52,15 @@ def draft(documents: Documents, name: str, path: Path) -> Draft:
         for key, routes in present.tools.items()
         if len(routes) == 1 and shape_of(routes[0]) in routed
     }
-    for key, tool in zip(kept, drafter.tools(list(kept.values())), strict=True):
+    redrafted = drafter.tools(list(kept.values()))
+    for key, tool in zip(kept, redrafted, strict=True):
         warnings += _on_arguments(key, section["tools"][key], tool)
-    warnings += unresolved(documents)
+    warnings += [
+        f'The field "{field}" may act as another user, and refuse_params does not list it.'
+        for field in dict.fromkeys(field for tool in (*added, *redrafted) for field in tool.fields_to_refuse)
+        if field not in _words(section["pass_params"])
+    ]
+    warnings += on_references(documents)
     return Draft(edited.text(), len(present.tools) + len(added), list(map(writing.on_one_line, warnings)))
 
 
@@ -69,7 +76,8 @@ def _drafter(documents: Documents, name: str, section: Node, warnings: list[str]
     policy = HeaderPolicy(_words(section["pass_headers"]), dropped)
 
     def why_withheld(header: str) -> str | None:
-        return security.why_withheld(header) or (None if passes_unasked(header, policy) else "pass_headers lacks it")
+        unlisted = None if passes_unasked(header, policy) else why_doubtful(header) or "pass_headers lacks it"
+        return security.why_barred(header) or unlisted
 
     return Drafter(documents, name, FieldPolicy(refused, _words(section["pass_params"])), why_withheld)
 
@@ -82,7 +90,8 @@ class _Present:
         self.covering: set[Route] = set()  # wide routes of the person's own, under which operations fall
         self._refused, self._taken = Router[Route](), Router[tuple[str, Route]]()
         try:
-            refused = {shape_of(route): route for route in map(parse_route, _words(section["refuse"]))}
+            self._refuse = list(map(parse_route, _words(section["refuse"])))
+            refused = {shape_of(route): route for route in self._refuse}
             self.tools = {
                 key: list(map(parse_route, _words(tool["route"]))) for key, tool in section["tools"].entries()
             }
@@ -107,15 +116,20 @@ class _Present:
         if refusing:
             self.warnings.append(f"Not added: {operation}, which falls under the refused '{refusing}'.")
             return False
+        if opened := next((refused for refused in self._refuse if takes_from(route, refused)), None):
+            self.warnings.append(f"Not added: {operation}, which would take calls from the refused '{opened}'.")
+            return False
         if taking:
             key, wider = taking
             if wider.takes_rest or wider.method == ANY_METHOD:
                 self.covering.add(wider)
                 self.warnings.append(f"Not added: {operation}, which falls under {key}.")
                 return False
-            note = f"{operation} takes calls that {key} took. An agent that makes them must now declare it."
-            operation.notes.append(note)
-            self.warnings.append(note)
+        for key, routes in self.tools.items():
+            if any(takes_from(route, theirs) for theirs in routes):
+                note = f"{operation} may take calls that {key} took. An agent that makes them must now declare it."
+                operation.notes.append(note)
+                self.warnings.append(note)
         return True
 
 
