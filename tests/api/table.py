@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tests.support.authenticator import Passkey
 from tests.support.clients import DELEGATION, PASSWORD, TOOLS
+from tests.support.command_line import VERIFIER, code_by_password
 from tests.support.definitions import TOOL, definition, offer
 from tests.support.signals import plant_signal
 
@@ -26,7 +27,6 @@ OWN_OR_ADMIN =  401,      401,          401,        404,      OK,      404,     
 APPROVERS =     401,      401,          401,        404,      OK,      403,        OK,      404
 ADMINS_OWN =    401,      401,          401,        404,      404,     404,        OK,      404
 UNSIGNED =      401,      401,          401,        403,      403,     403,        403,     403
-UNKNOWN_CODE =  401,      401,          401,        401,      401,     401,        401,     401
 # fmt: on
 
 
@@ -53,8 +53,7 @@ QUARANTINING = "POST", "/quarantine"
 
 TABLE = {
     "POST /tokens": Row(ANYONE, lambda scene: {"email": scene.owner.email, "password": PASSWORD}),
-    # A code comes only from a page. tests/identity has those that succeed.
-    "POST /tokens/exchange": Row(UNKNOWN_CODE, {"code": "unknown", "verifier": "v" * 43}),
+    "POST /tokens/exchange": Row(ANYONE, lambda scene: {"code": scene.code, "verifier": VERIFIER}),
     "GET /tokens": Row(PEOPLE),
     "DELETE /tokens/{id}": Row(OWN_OR_ADMIN),
     "GET /me": Row(PEOPLE),
@@ -129,7 +128,7 @@ class Scene:
 
     def __init__(self, remit, owner, heir):
         self.remit, self.admin, self.owner, self.heir = remit, remit.admin, owner, heir
-        self.agent = self.launcher = self.asked = self.offered = None
+        self.agent = self.launcher = self.asked = self.offered = self.code = None
         self._untouched = False
 
     async def set_for(self, route):
@@ -141,6 +140,8 @@ class Scene:
         values = {name: await self._one_of(things) for things, name in re.findall(r"([\w-]+)/\{(\w+)\}", route)}
         if route in ("POST /approvals/approve", "POST /approvals/challenge"):
             self.asked = await self._one_of("approvals")
+        if route == "POST /tokens/exchange":
+            self.code = await code_by_password(self.remit, self.owner)
         if after := TABLE[route].after:
             (await self.owner.request(after[0], self.agent.path + after[1], *after[2:])).ok()
         return values
