@@ -153,7 +153,7 @@ async def answering(
     ports = listeners.ports(sockets)
     agents_url, admin_url = settings.agents_url(ports["agents"]), settings.admin_url(ports["admin"])
     async with AsyncExitStack() as stack:
-        for_calls = await stack.enter_async_context(open_database(login, size=16, share=4, name="calls"))
+        for_calls = await stack.enter_async_context(open_database(login, size=16, share=4, name="calls", spares=2))
         gate = await stack.enter_async_context(Gate(for_calls, catalogue).running())
         control, sealer = Control(for_humans, catalogue, admin_url), Sealer(for_humans, settings)
         context = Context(control, admin_url, agents_url, settings.trusted_proxies, sealer)

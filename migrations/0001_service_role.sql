@@ -31,6 +31,8 @@ BEGIN
         -- A frozen gateway must not keep an organization's lock.
         $s$idle_in_transaction_session_timeout = '3s'$s$,
         $s$lock_timeout = '4s'$s$,
+        -- A query that the gateway has given up on must not run on.
+        $s$client_connection_check_interval = '2s'$s$,
         $s$jit = off$s$
     ] LOOP
         EXECUTE format('ALTER ROLE %I SET %s', login.role_name, setting);

@@ -16,6 +16,15 @@ LANGUAGE sql STABLE AS $$
     LEFT JOIN LATERAL (SELECT x AS found, x.version FROM roles x WHERE name = p.role LIMIT 1) r ON true
 $$;
 
+-- The one that is named, if it is this agent's. If none is named, the credential's newest.
+CREATE FUNCTION session_for(agent uuid, credential uuid, named uuid) RETURNS SETOF sessions
+LANGUAGE sql STABLE AS $$
+    (SELECT * FROM sessions WHERE named IS NOT NULL AND id = named AND workload_id = agent)
+    UNION ALL
+    (SELECT * FROM sessions WHERE credential_id = credential AND named IS NULL ORDER BY created_at DESC LIMIT 1)
+    LIMIT 1
+$$;
+
 -- The JSON that these functions build is what `Facts` in gateway/core/model.py describes.
 CREATE FUNCTION person_fact(p people, r roles) RETURNS json
 LANGUAGE sql STABLE
@@ -93,14 +102,13 @@ CREATE TYPE facts_query AS (
     approvals approval_query, limits limit_query[]
 );
 
--- One row for each query, in order. `batch_id` is the same in all, and seeds the decisions' ids.
+-- One row for each query, in order.
 CREATE FUNCTION gate_read(organization uuid, queries facts_query[])
-RETURNS TABLE (facts json, stamp text, approvals_stamp text, batch_id text)
+RETURNS TABLE (facts json, stamp text, approvals_stamp text)
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
     moment constant timestamptz := clock_timestamp();
-    seed   constant text := new_id(moment);
 BEGIN
     PERFORM set_config('remit.organization', organization::text, true);
     RETURN QUERY
@@ -144,16 +152,10 @@ BEGIN
                'approvals', coalesce(approvals.found, '[]'),
                'open_approvals', CASE WHEN approvals.found IS NULL THEN 0 ELSE open_approvals((t.w).id) END
            ),
-           t.stamp, encode(sha256(convert_to(approvals.found::text, 'UTF8')), 'hex'), seed
+           t.stamp, encode(sha256(convert_to(approvals.found::text, 'UTF8')), 'hex')
     FROM unnest(queries) WITH ORDINALITY q
     CROSS JOIN LATERAL standing(q.credential) t
-    LEFT JOIN LATERAL (
-        (SELECT * FROM sessions WHERE id = q.session AND workload_id = (t.w).id)
-        UNION ALL
-        (SELECT * FROM sessions WHERE credential_id = q.credential AND q.session IS NULL
-         ORDER BY created_at DESC LIMIT 1)
-        LIMIT 1
-    ) s ON true
+    LEFT JOIN LATERAL session_for((t.w).id, q.credential, q.session) s ON true
     CROSS JOIN LATERAL (
         SELECT CASE q.secret_hash WHEN (t.c).secret_hash THEN NULL
                                   WHEN (t.c).previous_hash THEN (t.c).previous_until
@@ -175,7 +177,9 @@ CREATE TYPE trail_entry AS (
 );
 
 -- What a decision rests on, and until when.
-CREATE TYPE premise AS (agent_id uuid, credential uuid, stamp text, live_session uuid, until timestamptz);
+CREATE TYPE premise AS (
+    agent_id uuid, credential uuid, stamp text, live_session uuid, until timestamptz, is_newest_session boolean
+);
 
 -- What a decision does besides being recorded: 'quarantine', 'revoke', 'spend', or 'ask' a human.
 CREATE TYPE consequence AS (
@@ -218,7 +222,10 @@ BEGIN
         WHERE t.stamp IS DISTINCT FROM was.stamp
            OR was.until <= clock_timestamp()
            OR was.live_session IS NOT NULL AND (
-               SELECT ended_at IS NULL AND expires_at > clock_timestamp() FROM sessions WHERE id = was.live_session
+               SELECT id = was.live_session AND ended_at IS NULL AND expires_at > clock_timestamp()
+               FROM session_for(
+                   was.agent_id, was.credential, CASE WHEN NOT was.is_newest_session THEN was.live_session END
+               )
            ) IS NOT TRUE
     );
     IF cardinality(consequences) > 0 THEN
@@ -236,8 +243,8 @@ BEGIN
         moment := clock_timestamp();
         stale := stale || ARRAY(
             SELECT u.agent_id FROM unnest(used) u
-            CROSS JOIN LATERAL uses_since(u.counted_for, u.tool, moment - u.seconds * interval '1 s') so_far
-            WHERE so_far + u.calls > u.most
+            LEFT JOIN LATERAL uses_since(u.counted_for, u.tool, moment - u.seconds * interval '1 s') so_far ON true
+            WHERE coalesce(so_far, 0) + u.calls > u.most
         );
         INSERT INTO uses (counted_for, tool, at, before, after)
         SELECT u.counted_for, u.tool, greatest(moment, last.at + interval '1 microsecond'),

@@ -114,8 +114,8 @@ def serve(path: Path, workers: int) -> None:
 
 async def _serve(path: Path, config: Config, storage: app.Storage, workers: int) -> None:
     signals = received(signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
-    running = app.running(config, storage) if workers == 1 else supervisor.running(config, storage, workers)
-    async with running as gateway:
+    # Even one worker is a process of its own, so that sealing, signals and scrapes take none of its time.
+    async with supervisor.running(config, storage, workers) as gateway:
         tune_garbage_collection()
         while await signals.get() == signal.SIGHUP:
             await gateway.reload(path)

@@ -151,6 +151,8 @@ async def reassign(actor: Actor, id_or_key: str, owner_id: UUID) -> Agent:
     async with actor.changing() as act:
         agent = await ownership.editable(act, id_or_key)
         act.require(MANAGE_WORKLOADS)
+        if agent.is_personal:
+            raise Conflict("agent_personal", "A personal agent stays with its person.")
         await ownership.require_no_borrowing(act, agent)
         owner = await people.find(act.tx, owner_id)
         if owner is None or owner.offboarded_at:

@@ -16,7 +16,8 @@ from gateway.core.seals.verifier import Verifier
 from gateway.store import archives, organizations, seals, trail_order
 from gateway.store.database import Database
 from gateway.store.organizations import Organization
-from gateway.store.seal_files import file_name_for, sync_folder
+from gateway.store.private_files import sync_folder
+from gateway.store.seal_files import file_name_for
 
 # An outcome is filed under its call's month, and a call may outlast that month.
 _SETTLING = timedelta(days=1)

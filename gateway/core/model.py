@@ -99,7 +99,9 @@ class Tool(Value, frozen=True):
 
     @property
     def may_ask_a_human(self) -> bool:
-        return self.effect is Effect.IRREVERSIBLE or Verdict.STEP_UP in [rule.then for rule in self.rules]
+        if self.effect is Effect.IRREVERSIBLE:
+            return True
+        return bool(self.rules) and Verdict.STEP_UP in [rule.then for rule in self.rules]
 
     @property
     def without_rules(self) -> "Tool":
@@ -139,7 +141,6 @@ class Call(Value, frozen=True):
     flaw: Finding | None = None
     traceparent: str | None = None
     withheld: tuple[str, ...] = ()  # the `fields` that are masked, summed up or respelled
-    judged_before: int = 0  # against its limits, on facts that changed before the commit
     args: dict[str, Any] | None = None  # as rules see them; never stored
 
     @property
@@ -223,7 +224,7 @@ class Facts(Value, frozen=True):
     declarations: tuple[Declaration, ...] = ()
     approvals: tuple[Approval, ...] = ()
     open_approvals: int = 0
-    usage: tuple[int, ...] = ()  # for each of the tool's limits
+    usage: tuple[int, ...] = ()  # for each of the tool's limits, unless the counting is left to the commit
     redirected: bool = False  # the gateway itself lately passed this agent a redirect to the call's path
 
     def counted_for(self, limit: Limit) -> str:

@@ -22,6 +22,7 @@ from gateway.core.model import (
     Tool,
 )
 from gateway.core.reasons import Verdict
+from gateway.gate.memory import is_plain_allow
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.store.gate import Action, Caller, Consequence, Entry, Premise, Reading, Use, decision_entry
 
@@ -45,12 +46,17 @@ class Batch:
         return list(self._uses.values())
 
     def rule(self, ticket: Ticket, reading: Reading) -> Ruling | None:
-        """None if the call must come again, by itself: a human has nothing to read yet, or it keeps losing races."""
+        """None if the call must come again, by itself: a human has nothing to read yet, or it keeps losing races.
+
+        Also None if the facts were only remembered, and do not lead to a plain allow.
+        """
         caller, call = ticket.caller, ticket.call
         if call.involves_approval and not ticket.connected():
             call = replace(call, hung_up=True)
         facts = self._up_to_date(reading.facts, call)
         decision = decide(call, facts)
+        if reading.is_remembered and not is_plain_allow(ticket, decision):
+            return None
         if call.is_counted and _steps_aside(ticket, decision):
             return None
 
@@ -68,7 +74,7 @@ class Batch:
 
         # An agent that only asks about itself has called no tool; its refusals are recorded all the same.
         if call.surface not in OWN_SURFACES or decision.verdict is not Verdict.ALLOW:
-            self.premises.append(_premise(caller, reading, decision))
+            self.premises.append(_premise(caller, call, reading, decision))
             record = DecisionRecord(call, facts, decision)
             self.entries.append(decision_entry(reading.decision_id, caller.agent_id, record))
         return Ruling(reading.decision_id, caller, call, facts, decision, reading.stamp)
@@ -79,7 +85,7 @@ class Batch:
         if verdict := self._stopped.get(facts.agent.id):
             agent = replace(facts.agent, quarantined=True, revoked=verdict is Verdict.REVOKE)
             facts = replace(facts, agent=agent)
-        if call.involves_approval:
+        if (self._spent or self._asked) and call.involves_approval:
             asked = self._asked[facts.agent.id]
             known = [replace(a, status=ApprovalStatus.SPENT) if a.id in self._spent else a for a in facts.approvals]
             known += [approval for approval in asked if approval.digest == call.digest]
@@ -133,10 +139,9 @@ class Batch:
 
 def _steps_aside(ticket: Ticket, decision: Decision) -> bool:
     """A batch that wants all that is left of a limit loses to any smaller one, and might until it has no tries left."""
-    races = ticket.call.judged_before
-    gives_way = decision.verdict is Verdict.ALLOW and races >= _MOST_RACES
+    gives_way = decision.verdict is Verdict.ALLOW and ticket.races >= _MOST_RACES
     if decision.verdict is not Verdict.STEP_UP:
-        ticket.call = replace(ticket.call, judged_before=0 if gives_way else races + 1)
+        ticket.races = 0 if gives_way else ticket.races + 1
     return gives_way
 
 
@@ -156,11 +161,12 @@ def _about_approval(action: Action, ticket: Ticket, reading: Reading, approval: 
     )
 
 
-def _premise(caller: Caller, reading: Reading, decision: Decision) -> Premise:
+def _premise(caller: Caller, call: Call, reading: Reading, decision: Decision) -> Premise:
     """Only an allow rests on its session and on the clock. An agent can open and end sessions at will, and must
     not be able to keep its refusals from being committed that way.
     """
     session, credential = reading.facts.session, reading.facts.credential
     if decision.verdict is not Verdict.ALLOW or session is None:
         return Premise(caller.agent_id, caller.credential_id, reading.stamp)
-    return Premise(caller.agent_id, caller.credential_id, reading.stamp, session.id, credential.expires_at)
+    is_newest = reading.is_remembered and call.session_id is None
+    return Premise(caller.agent_id, caller.credential_id, reading.stamp, session.id, credential.expires_at, is_newest)

@@ -12,9 +12,11 @@ from gateway.core.reasons import Reason, Refusal, Verdict
 from gateway.gate.tally import count_outcome
 from gateway.gate.ticket import Ruling
 from gateway.gate.watch import BROKE_OFF, HUNG_UP, TIMED_OUT, Exchange, Watch
-from gateway.upstream.http import Broken
+from gateway.upstream.errors import Broken, NoSecret
 
 T = TypeVar("T")
+
+_NO_SECRET = "secret_unavailable"  # noqa: S105
 
 
 class CutShort(Exception):
@@ -55,6 +57,11 @@ class Escort:
             else:
                 state, cause = OutcomeState.NOT_FORWARDED, exchange.cut_because or Reason.UPSTREAM_UNREACHABLE
                 refusal = Refusal(cause if isinstance(cause, Reason) else Reason.UPSTREAM_UNREACHABLE)
+            if isinstance(failure, NoSecret):
+                cause = exchange.cut_because or _NO_SECRET
+                refusal.detail = (
+                    f"Remit cannot sign in to the upstream: {failure}. An operator will find why in the log."
+                )
             exchange.remark = cause
             if exchange.answered:
                 raise CutShort(refusal, by_upstream=isinstance(failure, Broken)) from None

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from yarl import URL
 
-from gateway import logs, metrics
+from gateway import logs
 from gateway.catalogue.model import HttpUpstream
 from gateway.core.http import paths, rewriting
 from gateway.core.http.headers import Headers
@@ -21,16 +21,16 @@ from gateway.core.http.request import Head
 from gateway.core.model import Surface
 from gateway.core.reasons import Refusal
 from gateway.gate.escort import Escort, allowed_tool, identity_headers
+from gateway.gate.tally import upstream_seconds
 from gateway.gate.ticket import Ruling
 from gateway.gate.watch import Exchange
 from gateway.store import gate as store
 from gateway.store.database import Database, Unavailable
-from gateway.upstream.http import Broken, HttpClient, NoSecret, Reply
+from gateway.upstream.http import Broken, HttpClient, Reply
 
 T = TypeVar("T")
 
 _REDIRECTS = (301, 302, 303, 307, 308)
-_NO_SECRET = "secret_unavailable"  # noqa: S105
 
 
 @dataclass(slots=True)
@@ -98,28 +98,21 @@ class Forwarder:
         """Raises Refusal if no reply came, and CutShort if one began and did not end."""
         upstream, head, body = outbound.upstream, outbound.head, outbound.body
         rewrites_urls = upstream.links.in_json is not None
-        headers = (rewriting.towards_upstream(head.headers) if rewrites_urls else head.headers) + identity_headers(
-            ruling
-        )
-        lacking: NoSecret | None = None
+        passed = rewriting.towards_upstream(head.headers) if rewrites_urls else head.headers
+        headers = passed + identity_headers(ruling)
 
         async def send(exchange: Exchange) -> T:
-            nonlocal lacking
             sent, begin = body, exchange.begin
             if not isinstance(body, bytes | None):
                 sent, begin = _watched(body, exchange), partial(exchange.begin, whole=False)
                 if outbound.body_size is not None:
                     headers.append(("content-length", str(outbound.body_size)))
             effect, start = allowed_tool(ruling).effect, exchange.active_at
-            try:
-                reply = await self._client.send(upstream.server, effect, head.method, head.target, headers, sent, begin)
-            except NoSecret as failure:
-                lacking, exchange.cut_because = failure, exchange.cut_because or _NO_SECRET
-                raise
+            reply = await self._client.send(upstream.server, effect, head.method, head.target, headers, sent, begin)
             try:
                 exchange.answered, exchange.active_at, exchange.status = True, time.monotonic(), reply.status
                 exchange.is_error = ruling.call.surface is Surface.MCP and reply.status >= 400
-                metrics.upstream_seconds.labels(upstream.name).observe(exchange.active_at - start)
+                upstream_seconds(upstream.name).observe(exchange.active_at - start)
                 shown = upstream.api.headers.towards_agent(reply.headers.items())
                 if any(name in reply.headers for name in LINK_HEADERS):
                     asked = URL(upstream.server.url + head.target, encoded=True)
@@ -130,14 +123,7 @@ class Forwarder:
             finally:
                 reply.close()
 
-        try:
-            return await self._escort.run(ruling, upstream.timeout, outbound.connected, send)
-        except Refusal as refusal:
-            if lacking:
-                refusal.detail = (
-                    f"Remit cannot sign in to the upstream: {lacking}. An operator will find why in the log."
-                )
-            raise
+        return await self._escort.run(ruling, upstream.timeout, outbound.connected, send)
 
     async def _remember_redirect(self, ruling: Ruling, upstream: HttpUpstream, reply: Reply, asked: URL) -> None:
         """Clients follow a redirect unasked, and must not be quarantined for it."""

@@ -11,13 +11,15 @@ from gateway.core.reasons import Reason, Verdict
 from gateway.gate.batch import Batch
 from gateway.gate.batching import Batcher, answer, cannot_decide
 from gateway.gate.late import LateEntries
+from gateway.gate.memory import Memory, is_plain_allow
 from gateway.gate.tally import count_decision
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.store import gate as store
-from gateway.store.database import Database, Unavailable
+from gateway.store.database import Connection, Database, Unavailable
+from gateway.store.gate import Reading
 
 MAX_TRIES = 8
-_BATCHES_AT_ONCE = 2  # one reads while the other waits for the disk
+_BATCHES_AT_ONCE = 2  # one is decided while the other waits for the disk
 
 
 @dataclass(slots=True)
@@ -34,6 +36,7 @@ class Lane:
         self._organization_id = organization_id
         self._organization = organization
         self._batcher = Batcher(self._run, _BATCHES_AT_ONCE)
+        self._memory = Memory()
         self._late = LateEntries(database, organization_id, organization)
 
     def submit(self, ticket: Ticket) -> asyncio.Future[Ruling | None]:
@@ -52,8 +55,8 @@ class Lane:
     async def _run(self, calls: list[_Waiting]) -> None:
         metrics.batch_size.observe(len(calls))
         try:
-            for _ in range(MAX_TRIES):
-                if not (calls := await self._attempt(calls)):
+            for attempt in range(MAX_TRIES):
+                if not (calls := await self._attempt(calls, may_recall=attempt == 0)):
                     return
             logs.warning("facts_kept_changing", organization=self._organization, calls=len(calls))
             self._settle(calls)
@@ -66,11 +69,11 @@ class Lane:
         for waiting in calls:
             cannot_decide(waiting.result)
 
-    async def _attempt(self, calls: list[_Waiting]) -> list[_Waiting]:
+    async def _attempt(self, calls: list[_Waiting], *, may_recall: bool) -> list[_Waiting]:
         """Reads, decides and commits. Returns the calls whose facts changed in the meantime."""
         stale: set[str] = set()
         async with self._database.connection(self._organization_id) as connection:
-            readings = await store.read(connection, self._organization_id, [w.ticket.facts_query() for w in calls])
+            readings = await self._read(connection, [waiting.ticket for waiting in calls], may_recall)
             batch = Batch(self._catalogue.current.tools(self._organization))
             for waiting, reading in zip(calls, readings, strict=True):
                 waiting.ruling = batch.rule(waiting.ticket, reading)
@@ -92,14 +95,27 @@ class Lane:
 
         again = []
         for waiting, reading in zip(calls, readings, strict=True):
-            if reading.facts.agent.id in stale:
+            ruling = waiting.ruling
+            if reading.facts.agent.id in stale or (reading.is_remembered and ruling is None):
+                self._memory.forget(waiting.ticket)
                 again.append(waiting)
                 continue
+            if ruling and not reading.is_remembered and is_plain_allow(waiting.ticket, ruling.decision):
+                self._memory.keep(waiting.ticket, reading)
             # Here and not by the caller, who may have stopped waiting.
-            if (ruling := waiting.ruling) and ruling.is_recorded:
+            if ruling and ruling.is_recorded:
                 count_decision(self._organization, ruling.call, ruling.decision)
             answer(waiting.result, ruling)
         return again
+
+    async def _read(self, connection: Connection, tickets: list[Ticket], may_recall: bool) -> list[Reading]:
+        recalled = self._memory.recall(tickets) if may_recall else [None] * len(tickets)
+        queries = [ticket.facts_query() for ticket, known in zip(tickets, recalled, strict=True) if known is None]
+        fresh = await store.read(connection, self._organization_id, queries) if queries else []
+        if fresh:
+            self._memory.set_clock(fresh[0].facts.now)
+        unread = iter(fresh)
+        return [known or next(unread) for known in recalled]
 
     def _settle(self, calls: list[_Waiting]) -> None:
         """For decisions that are not known to be committed. Either way, nothing was forwarded.

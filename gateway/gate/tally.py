@@ -1,5 +1,7 @@
 """Counts what the trail records: decisions, and failures at upstreams."""
 
+from functools import cache
+
 from gateway import metrics
 from gateway.core.model import Call, Decision, Outcome
 from gateway.core.reasons import Reason
@@ -14,9 +16,14 @@ _ERROR_OF_CAUSE: dict[str | None, UpstreamError] = {
 }
 
 
+# Every label comes from the catalogue or a fixed list, so there are only so many.
+_decisions = cache(metrics.decisions.labels)
+upstream_seconds = cache(metrics.upstream_seconds.labels)
+
+
 def count_decision(organization: str, call: Call, decision: Decision) -> None:
     tool = call.tool.name if call.tool else ""
-    metrics.decisions.labels(organization, call.upstream or "", tool, decision.verdict, decision.reason).inc()
+    _decisions(organization, call.upstream or "", tool, decision.verdict, decision.reason).inc()
 
 
 def count_outcome(call: Call, outcome: Outcome) -> None:

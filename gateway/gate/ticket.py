@@ -21,6 +21,7 @@ class Ticket:
     approval_token_hash: bytes | None = field(default=None, repr=False)
     awaited_approval: str | None = None
     hold: float = 0
+    races: int = 0  # for what is left of a limit
 
     def facts_query(self) -> FactsQuery:
         caller, call = self.caller, self.call

@@ -10,6 +10,7 @@ from gateway.core.mcp import wire
 from gateway.core.mcp.wire import Code, Envelope, Members
 from gateway.mcp.refusals import WithStatus
 from gateway.mcp.visit import Visit
+from gateway.proxy.whole import WholeReply
 
 # Some clients give up on a reply that has not begun within a minute, and load balancers on a silent one.
 KEEP_ALIVE_SECONDS = 15
@@ -113,7 +114,7 @@ class Reply:
         await response.prepare(self._visit.incoming.request)
 
 
-def without_a_message(answer: Envelope, challenge: Challenge) -> web.Response:
+def without_a_message(answer: Envelope, challenge: Challenge) -> web.StreamResponse:
     return _as_json(Envelope("2.0", error=answer.error), _status(answer, is_modern=False), dict(_NO_STORE), challenge)
 
 
@@ -123,10 +124,10 @@ def _status(answer: Envelope, *, is_modern: bool) -> int:
     return _MODERN_STATUS.get(answer.error_code, 200) if is_modern and answer.error else 200
 
 
-def _as_json(answer: Envelope, status: int, headers: dict[str, str], challenge: Challenge) -> web.Response:
+def _as_json(answer: Envelope, status: int, headers: dict[str, str], challenge: Challenge) -> web.StreamResponse:
     if status == 401:
         headers = headers | {"WWW-Authenticate": challenge()}
     body = wire.encode(answer)
     if answer.id is None:
         body = b'{"id":null,' + body[1:]
-    return web.Response(status=status, body=body, content_type="application/json", headers=headers)
+    return WholeReply(status, None, [*headers.items(), ("Content-Type", "application/json")], body)

@@ -52,7 +52,7 @@ class McpServer:
         finally:
             reply.stop_keeping_alive()
 
-    def refuse(self, incoming: Incoming, refusal: Refusal) -> web.Response:
+    def refuse(self, incoming: Incoming, refusal: Refusal) -> web.StreamResponse:
         """Before the message has been read."""
         return without_a_message(refusals.render(refusal, None), partial(self._well_known.challenge, _scope(incoming)))
 

@@ -44,7 +44,7 @@ class _NewSession(msgspec.Struct, forbid_unknown_fields=True):
 
 
 # Reading comes before the gate, so that a malformed request is recorded; acting comes after it.
-Action = Callable[[Gate, Ruling], Awaitable[web.Response]]
+Action = Callable[[Gate, Ruling], Awaitable[web.StreamResponse]]
 Reader = Callable[..., Awaitable[Action]]
 
 
@@ -62,7 +62,7 @@ def find(incoming: Incoming) -> OwnPath | None:
     return None
 
 
-async def handle(gate: Gate, incoming: Incoming, caller: Caller, path: OwnPath) -> web.Response:
+async def handle(gate: Gate, incoming: Incoming, caller: Caller, path: OwnPath) -> web.StreamResponse:
     action = None
     try:
         if incoming.flaw:
@@ -80,7 +80,7 @@ async def handle(gate: Gate, incoming: Incoming, caller: Caller, path: OwnPath) 
 
 
 async def _whoami(incoming: Incoming) -> Action:
-    async def act(gate: Gate, ruling: Ruling) -> web.Response:
+    async def act(gate: Gate, ruling: Ruling) -> web.StreamResponse:
         facts = ruling.facts
         tools = [
             {
@@ -110,7 +110,7 @@ async def _open_session(incoming: Incoming) -> Action:
         body, _ = read_json((await uploads.read_whole(incoming.request, _MAX_BODY, spool))[:] or b"{}")
     purpose, life = read_new_session(body)
 
-    async def act(gate: Gate, ruling: Ruling) -> web.Response:
+    async def act(gate: Gate, ruling: Ruling) -> web.StreamResponse:
         return _json(await self_service.open_session(gate, ruling, purpose, life), status=201)
 
     return act
@@ -132,14 +132,14 @@ def read_new_session(body: object) -> tuple[str, timedelta | None]:
 
 
 async def _end_session(incoming: Incoming, session_id: UUID) -> Action:
-    async def act(gate: Gate, ruling: Ruling) -> web.Response:
+    async def act(gate: Gate, ruling: Ruling) -> web.StreamResponse:
         return _json(await self_service.end_session(gate, ruling, session_id))
 
     return act
 
 
 async def _revoke_credential(incoming: Incoming) -> Action:
-    async def act(gate: Gate, ruling: Ruling) -> web.Response:
+    async def act(gate: Gate, ruling: Ruling) -> web.StreamResponse:
         await self_service.revoke_own_credential(gate, ruling)
         return _json({"prefix": ruling.facts.credential.prefix, "revoked": True})
 
@@ -149,7 +149,7 @@ async def _revoke_credential(incoming: Incoming) -> Action:
 async def _approval(incoming: Incoming, approval_id: UUID) -> Action:
     seconds = seconds_to_wait(incoming.request.query.get("wait", "0"), "wait")
 
-    async def act(gate: Gate, ruling: Ruling) -> web.Response:
+    async def act(gate: Gate, ruling: Ruling) -> web.StreamResponse:
         approval = await self_service.await_approval(gate, ruling, approval_id, seconds, incoming.connected)
         return _json(approval_status(approval, incoming.site))
 
@@ -167,7 +167,7 @@ def approval_status(approval: Approval, site: Site) -> dict[str, object]:
     }
 
 
-def _json(value: object, status: int = 200) -> web.Response:
+def _json(value: object, status: int = 200) -> web.StreamResponse:
     body = msgspec.json.encode(value)
     return web.Response(
         status=status, body=body, content_type="application/json", headers={"Cache-Control": "no-store"}

@@ -8,13 +8,14 @@ from aiohttp import web
 from gateway.core.reasons import Reason, Verdict
 from gateway.gate.ticket import Ruling
 from gateway.proxy.incoming import Site
+from gateway.proxy.whole import WholeReply
 
 # git sends its key only after a Basic challenge.
 _CHALLENGES = [("WWW-Authenticate", 'Basic realm="Remit"'), ("WWW-Authenticate", 'Bearer realm="Remit"')]
 _DO_NOT_RETRY = [("X-Should-Retry", "false"), ("Stripe-Should-Retry", "false")]
 
 
-def of_ruling(ruling: Ruling, site: Site, *, error_is_object: bool = False) -> web.Response:
+def of_ruling(ruling: Ruling, site: Site, *, error_is_object: bool = False) -> web.StreamResponse:
     decision, approval = ruling.decision, awaited_approval(ruling, site)
     return render(
         decision.reason, decision.detail, decision.verdict, ruling.id, approval, error_is_object=error_is_object
@@ -35,7 +36,7 @@ def render(
     approval: dict[str, Any] | None = None,
     *,
     error_is_object: bool = False,
-) -> web.Response:
+) -> web.StreamResponse:
     error, advice = reason.error, reason.advice
     if approval:
         error = f"{error}: {approval['url']}"
@@ -58,4 +59,4 @@ def render(
         headers += _CHALLENGES
     headers += [("Retry-After", "1")] if reason.status == 503 else _DO_NOT_RETRY if reason.status < 500 else []
     # requests and httpx put the reason phrase in their exceptions, and nothing else of the reply.
-    return web.Response(status=reason.status, reason=error, headers=headers, body=msgspec.json.encode(body))
+    return WholeReply(reason.status, error, headers, msgspec.json.encode(body))

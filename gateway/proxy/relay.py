@@ -6,6 +6,7 @@ import struct
 from aiohttp import HttpVersion11, web
 
 from gateway.gate.forward import Answer
+from gateway.proxy.whole import WholeReply
 
 # aiohttp writes a head as UTF-8: it raises on a control character, and loses a byte that was not UTF-8.
 # Such a byte is Latin-1 by HTTP's tradition, so it is sent as that character.
@@ -25,7 +26,7 @@ class _Streamed(web.StreamResponse):
             self.headers.popall("Content-Type", None)
 
 
-class _Whole(_Streamed, web.Response):
+class _Empty(_Streamed, web.Response):
     pass
 
 
@@ -33,8 +34,10 @@ async def relay(request: web.BaseRequest, decision_id: str, answer: Answer) -> w
     headers = [(name, _writable(value)) for name, value in answer.headers]
     headers.append(("Remit-Decision", decision_id))
     phrase = answer.phrase and _writable(answer.phrase)
-    if (body := answer.whole()) is not None:
-        return _Whole(status=answer.status, reason=phrase, headers=headers, body=body)
+    if body := answer.whole():
+        return WholeReply(answer.status, phrase or "", headers, body)
+    if body is not None:
+        return _Empty(status=answer.status, reason=phrase, headers=headers, body=body)
     response = _Streamed(status=answer.status, reason=phrase, headers=headers)
     await response.prepare(request)
     async for piece in answer.pieces():

@@ -55,8 +55,11 @@ class Login:
 
 
 class Database:
-    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", share: int, name: str) -> None:
+    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", share: int, name: str, spares: int) -> None:
         self._pool = pool
+        # Kept out of the pool while nobody waits: the way in and out costs a lone call more than its decision.
+        self._spares: list[Connection] = []
+        self._most_spares, self._queued = spares, 0
         self._waits = metrics.database_wait_seconds.labels(name)
         self._busy = metrics.database_busy_seconds.labels(name)
         self._shares: defaultdict[UUID | None, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(share))
@@ -65,19 +68,22 @@ class Database:
     async def connection(self, organization: UUID | None = None) -> AsyncIterator[Connection]:
         """In autocommit, counted against the organization's share of the pool. Raises Unavailable."""
         share = self._shares[organization]
-        asked_at, given_at = time.monotonic(), None
+        asked_at, given_at, is_sound = time.monotonic(), None, False
         try:
-            async with asyncio.timeout(DEADLINE_SECONDS):
-                await share.acquire()
+            await (asyncio.wait_for(share.acquire(), DEADLINE_SECONDS) if share.locked() else share.acquire())
             try:
-                connection = await self._pool.acquire(timeout=DEADLINE_SECONDS)
+                connection = self._take_spare() or await self._acquire()
                 given_at = time.monotonic()
                 # Against a frozen server a cancelled query waits for ever; only closing the socket ends it.
                 timer = asyncio.get_running_loop().call_later(DEADLINE_SECONDS, _terminate, connection)
                 try:
                     yield connection
+                    is_sound = True
                 finally:
-                    await self._pool.release(connection)
+                    if is_sound and not self._queued and len(self._spares) < self._most_spares:
+                        self._spares.append(connection)
+                    else:
+                        await self._pool.release(connection, timeout=DEADLINE_SECONDS)
                     timer.cancel()
             finally:
                 share.release()
@@ -95,6 +101,20 @@ class Database:
             await tx.execute("SELECT set_config('remit.organization', $1, true)", str(organization))
             yield tx
 
+    def _take_spare(self) -> Connection | None:
+        while self._spares:
+            with suppress(asyncpg.InterfaceError):  # the pool has taken back one that the server closed
+                if not (spare := self._spares.pop()).is_closed():
+                    return spare
+        return None
+
+    async def _acquire(self) -> Connection:
+        self._queued += 1
+        try:
+            return await self._pool.acquire(timeout=DEADLINE_SECONDS)
+        finally:
+            self._queued -= 1
+
     async def is_up(self) -> bool:
         with suppress(Unavailable):
             async with self.connection() as connection:
@@ -103,13 +123,15 @@ class Database:
 
 
 @asynccontextmanager
-async def open_database(login: Login, *, size: int, share: int, name: str = "people") -> AsyncIterator[Database]:
+async def open_database(
+    login: Login, *, size: int, share: int, name: str = "people", spares: int = 0
+) -> AsyncIterator[Database]:
     """`name` is the pool's in the metrics."""
     pool = await asyncpg.create_pool(
         **login.arguments, min_size=0, max_size=size, timeout=DEADLINE_SECONDS, reset=_leave_as_is
     )
     try:
-        yield Database(pool, share, name)
+        yield Database(pool, share, name, spares)
     finally:
         pool.terminate()
 

@@ -1,8 +1,9 @@
 """The gate's statements. The tuples here mirror the composite types of the gate's migration."""
 
-from collections.abc import Sequence
+import secrets
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 from uuid import UUID
 
@@ -14,8 +15,10 @@ from gateway.store.database import Connection, Database
 
 Action = Literal["quarantine", "revoke", "spend", "ask"]
 
+_EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 _REDIRECT_MEMORY = timedelta(minutes=10)
 
+_NEXT_DIGIT = dict(zip("02468ace", "13579bdf", strict=True))
 _decode_facts = msgspec.json.Decoder(Facts).decode
 _encode = msgspec.json.Encoder().encode
 
@@ -55,6 +58,7 @@ class Reading(NamedTuple):
     stamp: str
     approvals_stamp: str | None
     decision_id: str
+    is_remembered: bool = False
 
 
 class Premise(NamedTuple):
@@ -63,6 +67,7 @@ class Premise(NamedTuple):
     stamp: str
     live_session: str | None = None
     until: datetime | None = None
+    is_newest_session: bool = False
 
 
 class Consequence(NamedTuple):
@@ -117,8 +122,8 @@ def decision_entry(decision_id: str, agent_id: UUID, record: DecisionRecord) -> 
 
 
 def outcome_entry(decision_id: str, agent_id: UUID, decided_at: datetime, outcome: Outcome) -> Entry:
-    next_id = f"{decision_id[:-1]}{int(decision_id[-1], 16) | 1:x}"
-    at = decided_at + timedelta(seconds=outcome.seconds or 0)
+    next_id = decision_id[:-1] + _NEXT_DIGIT[decision_id[-1]]
+    at = decided_at + timedelta(0, outcome.seconds or 0)
     return Entry(next_id, at, agent_id, "outcome", None, None, None, _encode(outcome).decode())
 
 
@@ -135,10 +140,17 @@ async def read(connection: Connection, organization: UUID, queries: Sequence[Fac
     found = await connection.fetch("SELECT * FROM gate_read($1, $2)", organization, queries)
     if len(found) != len(queries):
         raise LookupError("a credential has vanished from the database")
-    return [
-        Reading(_decode_facts(facts), stamp, approvals_stamp, f"{batch_id[:-4]}{2 * position:04x}")
-        for position, (facts, stamp, approvals_stamp, batch_id) in enumerate(found)
-    ]
+    facts = [_decode_facts(row[0]) for row in found]
+    ids = decision_ids(facts[0].now) if facts else iter(())
+    return [Reading(its_facts, row[1], row[2], next(ids)) for its_facts, row in zip(facts, found, strict=True)]
+
+
+def decision_ids(moment: datetime) -> Iterator[str]:
+    """Rising, even, and laid out as `new_id` does in the database."""
+    milliseconds, microseconds = divmod((moment - _EPOCH) // _MICROSECOND, 1000)
+    time, chance = f"{milliseconds:012x}", secrets.token_hex(6)
+    stem = f"{time[:8]}-{time[8:]}-7{microseconds * 4096 // 1000:03x}-8{chance[:3]}-{chance[4:]}"
+    return (f"{stem}{even:04x}" for even in range(0, 2**16, 2))
 
 
 async def write(

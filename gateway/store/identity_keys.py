@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from joserfc.jwk import ECKey
 
 from gateway.store.database import DatabaseProblem
-from gateway.store.seal_files import _explained, _write
+from gateway.store.private_files import explained, write_private
 
 ALGORITHM = "ES256"
 
@@ -19,17 +19,17 @@ ALGORITHM = "ES256"
 def signer(folder: Path) -> ECKey:
     """Made at first need, and read afresh, so that a rotation needs no restart. Raises DatabaseProblem."""
     path = folder / "identity.key"
-    with _explained(folder, "keys_dir"):
+    with explained(folder, "keys_dir"):
         if not path.exists():
             with suppress(FileExistsError):  # another process was first
-                _write(path, ECKey.generate_key("P-256").as_pem(private=True), os.link)
+                write_private(path, ECKey.generate_key("P-256").as_pem(private=True), os.link)
         return _key_in(path, path.read_bytes())
 
 
 def published(folder: Path) -> list[dict[str, object]]:
     """The public half of the key that signs, and of those before and after it. Raises DatabaseProblem."""
     keys = [signer(folder)]
-    with _explained(folder, "keys_dir"):
+    with explained(folder, "keys_dir"):
         keys += [_key_in(path, path.read_bytes()) for path in sorted(folder.glob("identity-*.key"))]
     by_id = {key.thumbprint(): key for key in keys}
     return [{**key.as_dict(private=False), "kid": kid, "use": "sig", "alg": ALGORITHM} for kid, key in by_id.items()]

@@ -38,9 +38,10 @@ async def seq_before(tx: Connection, moment: datetime) -> int | None:
 
 async def lag_seconds(tx: Connection, select_position: str) -> float:
     """The age of the first record after the `seq` that this query gives."""
+    # Under row-level security a bare `coalesce` is kept out of the index condition, and the whole trail is read.
     query = f"""
         SELECT extract(epoch FROM clock_timestamp() - at)::float8 FROM trail
-        WHERE seq > coalesce(({select_position}), 0) ORDER BY seq LIMIT 1
+        WHERE seq > (SELECT coalesce(({select_position}), 0)) ORDER BY seq LIMIT 1
     """
     await tx.execute(IN_INDEX_ORDER)
     return max(await tx.fetchval(query) or 0.0, 0.0)

@@ -220,6 +220,8 @@ async def test_unknown_names_add_no_metric_series(stage):
             await client.call(f"files_invented{n}")
             await client.call(f"invented{n}_tool")
             await client.request(f"invented{n}/method")
-        return {line.rpartition(" ")[0] for line in (await scene.remit.metrics()).splitlines()}
+        return {
+            line.rpartition(" ")[0] for line in (await scene.remit.metrics()).splitlines() if "remit_job" not in line
+        }
 
     assert await series_after(range(2)) == await series_after(range(2, 100))

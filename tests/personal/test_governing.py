@@ -109,6 +109,10 @@ async def test_nobody_registers_arms_or_takes_over_a_personal_agent(company):
     rotate = f"credentials/{(await newest(company, 'credentials'))['id']}/rotate"
     for arming in ("credentials", "launcher-keys", rotate):
         assert (await admin.present("POST", f"{path}/{arming}")).refusal == (409, "agent_personal")
+    assert (await admin.present("PATCH", f"{path}/owner", {"owner_user_id": person.id})).refusal == (
+        409,
+        "agent_personal",
+    )
     assert (await person.get(path)).status == 404
     with pytest.raises(asyncpg.CheckViolationError):
         await company.remit.sql("UPDATE workloads SET delegator_id = $1::text::uuid", person.id)

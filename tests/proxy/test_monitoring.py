@@ -18,7 +18,8 @@ async def scrape(remit):
 
 
 async def series(remit):
-    families = text_string_to_metric_families(await scrape(remit))
+    """But for the background jobs', which appear as each first runs."""
+    families = [each for each in text_string_to_metric_families(await scrape(remit)) if "_job_" not in each.name]
     return {(one.name, *sorted(one.labels.items())): one.value for family in families for one in family.samples}
 
 

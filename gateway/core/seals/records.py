@@ -2,6 +2,7 @@
 
 import hashlib
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
@@ -48,8 +49,13 @@ class Hashed(NamedTuple):
     @property
     def month(self) -> str:
         """By the id and not by `at`, because that is what the table is partitioned by."""
-        made = datetime.fromtimestamp((self.id.int >> 80) // 1000, UTC)
-        return f"{made.year}-{made.month:02}"
+        return _month_of_day(int.from_bytes(self.id.bytes[:6]) // 86_400_000)
+
+
+@lru_cache(maxsize=64)
+def _month_of_day(day: int) -> str:
+    made = datetime.fromtimestamp(day * 86_400, UTC)
+    return f"{made.year}-{made.month:02}"
 
 
 _decode = msgspec.json.Decoder(Record).decode

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from gateway import metrics
 from gateway.catalogue.model import McpUpstream, Server
 from gateway.core import tracing
 from gateway.core.mcp import calls, mirrors, wire
@@ -18,6 +17,7 @@ from gateway.gate.escort import Escort, allowed_tool, identity_headers
 from gateway.gate.mcp.definitions import Definitions
 from gateway.gate.mcp.mail import CANCEL, Mail
 from gateway.gate.mcp.rounds import Rounds
+from gateway.gate.tally import upstream_seconds
 from gateway.gate.ticket import Ruling
 from gateway.gate.watch import HUNG_UP, TIMED_OUT, Exchange
 from gateway.store.database import Unavailable
@@ -101,7 +101,7 @@ class McpForwarder:
             finally:
                 if exchange.cut_because == TIMED_OUT:
                     session.check_pulse()
-            metrics.upstream_seconds.labels(upstream.name).observe(time.monotonic() - start)
+            upstream_seconds(upstream.name).observe(time.monotonic() - start)
             calls.drop_remits_meta(answer)
             return _noted(answer, exchange)
 

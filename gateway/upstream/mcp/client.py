@@ -12,6 +12,7 @@ from gateway.core.http.headers import Headers
 from gateway.core.mcp import wire
 from gateway.core.mcp.wire import Envelope, Members
 from gateway.upstream import identity_tokens
+from gateway.upstream.errors import NoSecret
 from gateway.upstream.http import Broken, HttpClient
 from gateway.upstream.mcp.session import Listener, Session, WrongEra
 from gateway.upstream.mcp.stdio import Stdio
@@ -151,6 +152,8 @@ class McpClient:
                 self._is_modern[peer] = is_modern
                 return session
             except (Broken, TimeoutError) as failure:
+                if isinstance(failure, NoSecret):
+                    raise
                 why = str(failure) or "it could not be reached, or did not answer"
                 if not (isinstance(failure, WrongEra | Rejected) or (is_modern and position == 0)):
                     break

@@ -1,0 +1,56 @@
+"""The facts behind recent plain allows, so that the next such call needs the database only to commit.
+
+Nothing is trusted for being here. The commit checks these facts exactly as it checks those that were read a moment
+ago, and any verdict but a plain allow is made again from a fresh read.
+"""
+
+import time
+from collections.abc import Hashable
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from gateway.core.model import OWN_SURFACES, Decision, Facts
+from gateway.core.reasons import Verdict
+from gateway.gate.ticket import Ticket
+from gateway.store.gate import Reading, decision_ids
+
+MAX_REMEMBERED = 20_000
+CLOCK_SECONDS = 2  # how long the database's time is told by ours
+
+
+class Memory:
+    def __init__(self) -> None:
+        self._facts: dict[Hashable, tuple[Facts, str]] = {}
+        self._database_time: datetime | None = None
+        self._read_at = 0.0
+
+    def recall(self, tickets: list[Ticket]) -> list[Reading | None]:
+        elapsed = time.monotonic() - self._read_at
+        if self._database_time is None or elapsed > CLOCK_SECONDS:
+            return [None] * len(tickets)
+        now = self._database_time + timedelta(seconds=elapsed)
+        ids, found = decision_ids(now), (self._facts.get(_key(ticket)) for ticket in tickets)
+        return [known and Reading(replace(known[0], now=now), known[1], None, next(ids), True) for known in found]
+
+    def set_clock(self, database_time: datetime) -> None:
+        self._database_time, self._read_at = database_time, time.monotonic()
+
+    def keep(self, ticket: Ticket, reading: Reading) -> None:
+        if len(self._facts) >= MAX_REMEMBERED:
+            del self._facts[next(iter(self._facts))]
+        # What the commit does not check must not be recorded as known. It counts the limits itself.
+        facts = replace(reading.facts, approvals=(), open_approvals=0, usage=(), redirected=False)
+        self._facts[_key(ticket)] = facts, reading.stamp
+
+    def forget(self, ticket: Ticket) -> None:
+        self._facts.pop(_key(ticket), None)
+
+
+def is_plain_allow(ticket: Ticket, decision: Decision) -> bool:
+    return decision.verdict is Verdict.ALLOW and not decision.human_present and ticket.call.surface not in OWN_SURFACES
+
+
+def _key(ticket: Ticket) -> Hashable:
+    call = ticket.call
+    return ticket.caller.secret_hash, call.session_id, call.tool and call.tool.name
