@@ -1,5 +1,6 @@
 """One entry under `tools:`, with the safe defaults filled in. Each function raises ValueError."""
 
+import re
 from collections.abc import Collection
 
 from msgspec.structs import replace
@@ -49,7 +50,20 @@ def endpoint_of(
     given = {"description": entry.description, "inputSchema": entry.input_schema, "outputSchema": entry.output_schema}
     definition = {key: value for key, value in given.items() if value}
     redaction = _redaction(entry, template)
-    return Endpoint(tool, entry.description, entry.hold, template, fields, redaction, rule_fields, definition)
+    listed = [tuple(re.findall(r"[^.\[\]]+", name)) for name in entry.query_arguments]
+    in_query = tuple(path for path in rule_fields if any(path[: len(steps)] == steps for steps in listed))
+    return Endpoint(
+        tool,
+        entry.description,
+        entry.hold,
+        template,
+        fields,
+        redaction,
+        rule_fields,
+        definition,
+        in_query,
+        always_has_body=bool(entry.body_format or entry.body_argument),
+    )
 
 
 def layout_of(entry: ToolSection) -> Layout:

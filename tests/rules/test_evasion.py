@@ -107,13 +107,14 @@ async def send(agent, method, tail, kind, body, encoding=None):
 @pytest.mark.parametrize("when", CONDITIONS)
 async def test_over_http(start, upstream, when):
     _, agent = await start(with_tools(tools(when, pay='route: ["POST /pay/{id}", "GET /pay/{id}"]')))
-    honest = [("?net_amount=5", None, None), ("", JSON, '{"net_amount":5}'), ("", FORM, "net_amount=5")]
+    honest = [("", JSON, '{"net_amount":5}'), ("", FORM, "net_amount=5")]
     honest += [("", MULTIPART, multipart(part(NAMED, "5"), part('name="scan"; filename="a"')))]
 
     for method in ("POST", "GET"):
         assert [each for each in REQUESTS if (await send(agent, method, *each)).refusal[1] not in REFUSED] == []
     assert upstream.seen == []
     assert [(await send(agent, "POST", *each)).status for each in honest] == [200] * len(honest)
+    assert (await send(agent, "GET", "?net_amount=5", None, None)).status == 200
 
 
 @pytest.mark.parametrize("era", ERAS)

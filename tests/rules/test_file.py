@@ -20,6 +20,7 @@ MISTAKES = [
     (second_rule("args[agent.key] == 1"), 9, "name each argument"),
     (second_rule("(" * 500 + "true" + ")" * 500), 9, "not a valid CEL expression"),
     (second_rule("true || " * 600 + "true"), 9, "split it"),
+    (second_rule('args.id in ["root", 0]'), 9, "compare string(args.id) with text"),
     (second_rule("true", "allow"), 10, "'deny', 'step_up', 'halt' or 'revoke'"),
     ("rules:\n- when: 'true'", 8, "then: is missing"),
     ("bind:\n  actor: agent.name", 8, "expected one of agent.key"),

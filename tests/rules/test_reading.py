@@ -8,7 +8,7 @@ import pytest
 from gateway.core.http.fields import Fields, pick
 from gateway.core.rules.check import as_args
 from gateway.core.rules.conditions import RuleError, condition
-from gateway.core.rules.reading import Kind, reads_of
+from gateway.core.rules.kinds import Kind
 from tests.core.cases import FACTS
 
 NAMES = ("a", "b", "args", "size", "x-y")
@@ -80,4 +80,4 @@ def test_a_rule_answers_the_same_on_the_fields_found_as_on_all_arguments():
     ],
 )
 def test_a_comparison_says_what_type_a_field_must_have(text, path, kind):
-    assert reads_of(text).kinds == ((tuple(path.split(".")), kind),)
+    assert condition(text).demands.kinds[-1] == (tuple(path.split(".")), kind)

@@ -44,7 +44,7 @@ class BodyType:
 class Body:
     fields: Fields
     fingerprint: str
-    hides_fields: bool = False  # a list, a string or a nameless part, where the gate finds none
+    hides_fields: bool = False  # a list, a string, a nameless part or JSON called a form, where the gate finds none
 
 
 def body_type(content_type: str | None) -> BodyType:
@@ -95,6 +95,7 @@ def _read(content: Content, typed: BodyType) -> Body:
         if not _OPENS_FORM.match(content):
             # `curl -d` calls JSON a form, so many upstreams read JSON, in any dialect, whatever the type says.
             fields.shadows += _names_in_json(content)
+            return Body(fields, _sha256(content), hides_fields=True)
         return Body(fields, _sha256(content))
     if typed.kind is BodyKind.MULTIPART:
         return _read_multipart(content, typed.boundary)

@@ -17,6 +17,7 @@ MAX_DECODED = 2**21  # of all a form's names together, and of one value
 ALWAYS_REFUSED = ("sudo", "_method")
 # Where OAuth, GitLab and Gitea look for a credential that outranks the one in the header.
 CREDENTIAL_FIELDS = ("access_token", "private_token", "token")
+PROTOTYPE = "__proto__"  # JavaScript may find any field inside it
 
 Pairs = list[tuple[str, Any]]
 FieldPath = tuple[str, ...]
@@ -31,7 +32,6 @@ _ANY_NESTING = re.compile(r"[.\[\]]+")
 _DROPPED = re.compile(r"\\ud[0-9a-f]{3}|[\s\x00-\x1f\x7f\u200b-\u200f\ufeff\ud800-\udfff]")
 _BETWEEN_WORDS = re.compile(r"(?<=[^_-])[_-]++(?=.)")
 _NAME_IN_SEGMENT = re.compile(r"[;?&]([^;?&=]++)=")
-_PROTOTYPE = "__proto__"  # JavaScript may find any field inside it
 _MAX_REMEMBERED = 100
 _ABSENT = object()
 
@@ -173,7 +173,7 @@ def _overlaps(name: str, path: FieldPath, is_form: bool, is_strict: bool) -> boo
         return False
     plain = paths.fully_decoded(name) if is_form else name
     steps = [in_any_style(step) for step in _ANY_NESTING.split(plain.strip(".[]"), _MAX_STEPS)]
-    return steps[0] == _PROTOTYPE or _either_leads(steps, [in_any_style(step) for step in path])
+    return PROTOTYPE in steps or _either_leads(steps, [in_any_style(step) for step in path])
 
 
 _overlaps_remembered = lru_cache(maxsize=16384)(_overlaps)
@@ -190,7 +190,7 @@ def _descend(value: Any, path: FieldPath, is_strict: bool) -> Any:
             raise ambiguous(f"What holds the field {'.'.join(path)} must be an object.")
         if not isinstance(value, dict):
             return _ABSENT
-        if any(key != step and spelling(key) in (spelling(step), _PROTOTYPE) for key in value):
+        if any(key != step and spelling(key) in (spelling(step), PROTOTYPE) for key in value):
             raise _given_twice(path)
         value = value.get(step, _ABSENT)
     return value

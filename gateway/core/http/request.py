@@ -19,16 +19,17 @@ from gateway.core.http.fields import FieldPath, FieldPolicy, Fields, pick, read_
 from gateway.core.http.headers import HeaderPolicy, Headers
 from gateway.core.http.multipart import Content
 from gateway.core.http.resource import ResourceTemplate
-from gateway.core.http.routes import Router
+from gateway.core.http.routes import SAFE_METHODS, Router
 from gateway.core.model import Tool
 from gateway.core.reasons import ambiguous
 from gateway.core.redaction import Redaction
-from gateway.core.rules.check import as_args
+from gateway.core.rules.check import MISPLACED, as_args
 from gateway.core.text import storable, storable_tree
 
 MAX_RECORDED_FIELD = 1000
 
 _READ_FIRST = (BodyKind.JSON, BodyKind.FORM, BodyKind.MULTIPART)
+_NO_BODY = (*SAFE_METHODS, "DELETE")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,8 @@ class Endpoint:
     redaction: Redaction = field(default_factory=Redaction)
     rule_fields: tuple[FieldPath, ...] = ()  # among `fields`
     definition: Mapping[str, Any] = field(default_factory=dict)  # as much of its MCP definition as the file gives
+    in_query: tuple[FieldPath, ...] = ()  # the `rule_fields` that the upstream reads there, whatever the method
+    always_has_body: bool = False
 
     @property
     def reads_args(self) -> bool:
@@ -71,7 +74,7 @@ class Head:
     endpoint: Endpoint | None
     headers: Headers
     digested_headers: Headers
-    places: list[Fields]
+    places: list[Fields]  # the query, if there is one, is the last
     body_type: BodyType | None
     body_first: bool
 
@@ -144,7 +147,12 @@ def describe(api: HttpApi, head: Head, endpoint: Endpoint, content: Content | No
         body = read_body(content, head.body_type)
         api.fields.check(body.fields, may_authenticate=head.body_type.kind is not BodyKind.JSON)
         if endpoint.rule_fields and body.hides_fields:
-            raise ambiguous("The gate reads this tool's fields, so its body must be an object, or parts with names.")
+            raise ambiguous(
+                "The gate reads this tool's fields, so its body must be an object or parts with names, "
+                "under the right Content-Type."
+            )
+        if endpoint.rule_fields:
+            _refuse_query_fields(head, endpoint, body.fields)
         places, fingerprint = [*places, body.fields], body.fingerprint
 
     headers = sorted(head.digested_headers, key=itemgetter(0))
@@ -152,7 +160,35 @@ def describe(api: HttpApi, head: Head, endpoint: Endpoint, content: Content | No
     digest = hashlib.sha256(msgspec.json.encode(covered)).hexdigest()
 
     has_body = head.body_type is not None and content != b""
-    return described(endpoint, places, head.path, digest, varies=has_body or head.target.partition("?")[2] != "")
+    has_query = head.target.partition("?")[2] != ""
+    description = described(endpoint, places, head.path, digest, varies=has_body or has_query)
+    if has_query and description.args is not None and (why := _body_field_in_query(head, endpoint)):
+        if has_body:
+            raise ambiguous(why)
+        # The upstream may read it, so a rule may refuse or halt on it. Or it may not, so no rule's pass counts.
+        description.args[MISPLACED] = why
+    return description
+
+
+def _query_fields(head: Head, endpoint: Endpoint) -> tuple[FieldPath, ...]:
+    """A field where the upstream does not look would satisfy a rule, and leave the upstream to apply its default."""
+    return endpoint.in_query if endpoint.always_has_body or head.method not in _NO_BODY else endpoint.rule_fields
+
+
+def _refuse_query_fields(head: Head, endpoint: Endpoint, body: Fields) -> None:
+    if (in_query := _query_fields(head, endpoint)) and (found := pick(in_query, [body])):
+        mend = "take it out of query_arguments" if endpoint.in_query else "give the tool a body_format"
+        raise ambiguous(
+            f"Send the field {min(found)} in the query. If the upstream reads it in the body, an operator can {mend}."
+        )
+
+
+def _body_field_in_query(head: Head, endpoint: Endpoint) -> str | None:
+    in_query = _query_fields(head, endpoint)
+    if found := pick([path for path in endpoint.rule_fields if path not in in_query], head.places[-1:]):
+        mend = "If the upstream reads it in the query, an operator can list it in query_arguments."
+        return f"Send the field {min(found)} in the body. {mend}"
+    return None
 
 
 def described(endpoint: Endpoint, places: list[Fields], path: str, digest: str, *, varies: bool) -> Description:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gateway.core import tokens
-from gateway.core.http.fields import FieldPolicy, Fields
+from gateway.core.http.fields import FieldPolicy, Fields, pick, read_form
 from gateway.core.http.headers import Headers
 from gateway.core.http.json_body import in_key_order, read_json
 from gateway.core.http.request import Description, Endpoint, described
@@ -21,6 +21,7 @@ _NOT_PASSED = ("_meta", "name", "requestState", "task")
 _TRACING = ("traceparent", "tracestate", "baggage")
 _REMITS_META = "remit/"
 _RESERVED_META = (wire.META_PREFIX, _REMITS_META, "progresstoken")
+_OF_A_COMPLETION = (("context", "arguments"), ("argument", "name"), ("argument", "value"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +93,32 @@ def describe(
         raise ambiguous("A Remit credential is in the URI. Send it only in a header.")
     varies = bool(arguments.pairs or "?" in wanted.name or beside_arguments(message))
     places = [Fields(list(parameters.items())), arguments]
+    if endpoint.rule_fields and message.method in (wire.COMPLETE, wire.READ_RESOURCE):
+        if pick(endpoint.rule_fields, [arguments], endpoint.rule_fields):
+            raise ambiguous(
+                f"A field that this tool's rules read is in params.arguments, which {message.method} lacks."
+            )
+        places = [*_places_beside_arguments(message, wanted, parameters), arguments]
     return described(endpoint, places, wanted.path, digest, varies=varies), of_every_round
+
+
+def _places_beside_arguments(message: Message, wanted: Wanted, parameters: dict[str, str]) -> list[Fields]:
+    """Where a read of a resource, or a completion, has its fields."""
+    query = wanted.name.partition("?")[2] if wanted.method == wire.READ_RESOURCE else ""
+    if query and "#" in wanted.name:
+        raise ambiguous("The gate reads this URI's query, so it cannot have a fragment too.")
+    given = _completion_arguments(message) if message.method == wire.COMPLETE else []
+    placeholders = {(name, f"{{{name}}}") for name, _ in given}  # in a template, which the completion fills
+    return [Fields([pair for pair in parameters.items() if pair not in placeholders]), read_form(query), Fields(given)]
+
+
+def _completion_arguments(message: Message) -> list[tuple[str, Any]]:
+    """Those already chosen, and the one that is being typed."""
+    found = pick(_OF_A_COMPLETION, [Fields(list(message.params.items()))], _OF_A_COMPLETION)
+    chosen, name = found.get("context.arguments") or {}, found.get("argument.name")
+    if not (isinstance(chosen, dict) and isinstance(name, str)):
+        raise ambiguous("A completion needs argument.name as text, and any context.arguments as an object.")
+    return [*chosen.items(), (name, found.get("argument.value"))]
 
 
 def beside_arguments(message: Message) -> Headers:

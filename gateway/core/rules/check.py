@@ -11,6 +11,8 @@ from gateway.core.reasons import SEVERITY, Reason, Refusal, Verdict, ambiguous
 from gateway.core.rules.conditions import RuleError, condition
 
 MAX_READ = 2**18  # rules run while other calls wait
+MAX_ITEMS = 2000  # a loop that searches a list costs the product of their lengths
+MISPLACED = "?"  # among `args`, where no rule can name it: why the call is refused even if every rule passes it
 
 _with_floats = msgspec.json.Decoder(dict[str, Any], float_hook=float).decode
 _AFTERMATH = {
@@ -25,6 +27,8 @@ def rules_and_limits(call: Call, facts: Facts) -> Finding | None:
     if tool is None or not (tool.rules or tool.limits):
         return None
     findings = [found for number, rule in enumerate(tool.rules, 1) if (found := _finding(number, rule, call, facts))]
+    if call.args and MISPLACED in call.args:
+        findings.append(Finding(Verdict.DENY, Reason.AMBIGUOUS_REQUEST, call.args[MISPLACED]))
     if call.is_counted:
         reached = (limit for limit, used in zip(tool.limits, facts.usage, strict=True) if used >= limit.calls)
         findings += [Finding(Verdict.DENY, Reason.RATE_LIMITED, f"The limit is {limit}.") for limit in reached]
@@ -65,4 +69,19 @@ def as_args(paths: Iterable[FieldPath], values: Mapping[str, Any]) -> dict[str, 
         raise ambiguous("A field that this tool's rules read is not valid UTF-8.") from None
     if len(encoded) > MAX_READ:
         raise Refusal(Reason.TOO_LARGE, f"The fields that this tool's rules read may add up to {MAX_READ:,} bytes.")
-    return _with_floats(encoded)
+    args = _with_floats(encoded)
+    if len(encoded) > MAX_ITEMS and _items_in(args) > MAX_ITEMS:
+        raise Refusal(
+            Reason.TOO_LARGE, f"The fields that this tool's rules read may hold {MAX_ITEMS:,} items and keys."
+        )
+    return args
+
+
+def _items_in(args: dict[str, Any]) -> int:
+    """It stops counting once there are too many."""
+    values, count = list(args.values()), 0
+    while values and count <= MAX_ITEMS:
+        if isinstance(value := values.pop(), dict | list):
+            count += len(value)
+            values += value.values() if isinstance(value, dict) else value
+    return count
