@@ -63,7 +63,7 @@ async def test_an_unchanged_file_changes_nothing(start, replay):
 async def test_new_rules_are_applied_to_the_recorded_fields(start, replay, cli_as, tmp_path):
     remit, agent = await start(paying("record: [amount, order]"))
     replies = [await pay(agent, amount=amount, order={"rush": amount == 2}) for amount in (1, 2, 50.5, 900, 901)]
-    await pay(agent, order={"rush": False})
+    await pay(agent, amount="1", order={"rush": False})
     rules = rule("args.amount > 100"), rule("args.amount > 50", "step_up"), rule("args.order.rush", "halt")
 
     report = await replay(remit, paying("rules:", *rules), "--since 1h")
@@ -96,6 +96,21 @@ async def test_a_field_that_the_trail_lacks_is_not_guessed(start, replay):
         report = await replay(remit, paying("rules:", rule(f"!has(args.{name})")))
         assert (gaps(report), changes(report)) == ({gap: 1}, {("crm_pay", "allow", "deny", "rule"): 1})
         assert name in report["cannot_replay"][0]["detail"]
+
+
+async def test_a_field_that_only_seemed_absent_is_not_taken_for_absent(start, replay):
+    remit, agent = await start(paying("record: amount"))
+    await agent.post("/crm/pay", data='{"amount":900}', headers={"Content-Type": "text/plain"})
+    for body in ([{"amount": 900}], {"amount.value": 900}, None):
+        await agent.post("/crm/pay", body)
+    await remit.reload(paying("rules:", rule("has(args.amount) && double(args.amount) > 900.0")))
+    await pay(agent, note="A rule looked for the amount")
+    await agent.post("/crm/pay?amount=5")
+
+    report = await replay(remit, paying("rules:", rule("has(args.amount) && double(args.amount) > 500.0")))
+
+    assert (report["calls"], changes(report)) == (6, {})
+    assert gaps(report) == {"field_may_be_hidden": 3, "malformed_request": 1}
 
 
 async def test_limits_are_counted_from_the_replayed_allows(start, replay):

@@ -40,6 +40,31 @@ async def test_an_owner_is_told_the_least_that_covers_the_history_and_can_apply_
     assert await statuses("get", "version", "delete", "bills", "export", "unused") == [200, 200, 428, 200, 200, 403]
 
 
+async def test_what_was_withdrawn_is_listed_apart_with_a_warning(start_remit, cli_as):
+    remit = await start_remit(CATALOGUE)
+    tools, delegation = ["crm_get", "crm_payroll", "crm_unused"], ["crm:read", "hr:read"]
+    agent, cli = await remit.admin.agent(tools, delegation, key="bot"), cli_as(remit.admin)
+    await agent.get("/crm/get")
+    await agent.get("/crm/payroll")
+    await cli("agent withdraw bot --tool crm_payroll --delegate hr:read")
+
+    found, printed = await cli.json("agent suggest bot"), (await cli("agent suggest bot")).stdout
+
+    assert found["least"]["commands"] == ["remit agent withdraw bot --tool crm_unused"]
+    assert found["widening"]["commands"] == ["remit agent grant bot --tool crm_payroll --delegate hr:read"]
+    assert printed.index("agent withdraw") < printed.index("Warning") < printed.index("agent grant")
+
+
+async def test_the_tool_that_brings_an_ambient_one_is_kept(start_remit, cli_as):
+    remit = await start_remit(CATALOGUE)
+    agent = await remit.admin.agent(["crm_get", "crm_unused"], DELEGATED)
+    await agent.get("/crm/version")
+
+    found = await cli_as(remit.admin).json(f"agent suggest {agent.key}")
+
+    assert (found["least"]["tools"], found["widening"]["commands"]) == (["crm_get"], [])
+
+
 async def test_an_ambient_tool_stays_declared_if_nothing_else_brings_it(start, cli_as):
     remit, _ = await start(CATALOGUE, [])
     agent = await remit.admin.agent(DECLARED, DELEGATED)

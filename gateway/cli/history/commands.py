@@ -73,13 +73,17 @@ def suggest(agent: AgentKey, since: trail_export.Since = None, as_json: AsJson =
     if as_json:
         output.print_json(found)
         return
-    least, refused = found["least"], found["refused"]
+    least, widening, refused = found["least"], found["widening"], found["refused"]
     _print("It has now", found["now"])
     if not least["calls"]:
         typer.echo("No call of it passed in that time, so nothing shows what it needs.\n")
     else:
-        _print(f"Its {sum(least['calls'].values()):,} calls that passed need", least)
+        _print(f"Its {sum(least['calls'].values()):,} calls that passed need, of that", least)
         typer.echo(_to_apply(least["commands"]) if least["commands"] else "That is what it has.\n")
+    if widening["commands"]:
+        _print("Some of them would now need more", widening)
+        typer.secho("Warning: this widens its authority, which someone may have narrowed on purpose.", fg="yellow")
+        typer.echo(_to_apply(widening["commands"], "Only if it should have that"))
     if refused["calls"]:
         _print(f"{sum(refused['calls'].values()):,} more were refused only for want of", refused)
         typer.echo(_to_apply(refused["commands"], "If it should make them") if refused["commands"] else "It has them.")
@@ -88,7 +92,7 @@ def suggest(agent: AgentKey, since: trail_export.Since = None, as_json: AsJson =
 def _suggested(agent: str, since: datetime) -> dict[str, Any]:
     import msgspec
 
-    from gateway.cli.history.least import least_for, sort_out
+    from gateway.cli.history.least import Calls, least_for, least_within, not_covered, sort_out
     from gateway.core.model import Tool
 
     client = api.signed_in()
@@ -96,19 +100,24 @@ def _suggested(agent: str, since: datetime) -> dict[str, Any]:
     listed = client.call("GET", "/tools")["items"]
     offered = {tool["name"]: msgspec.convert(tool | {"rules": [], "limits": []}, Tool) for tool in listed}
     passed, wanted = sort_out(client.items("/decisions", agent=now["id"], since=since.isoformat()), offered)
-    tools, delegation = least_for(passed.samples.values())
-    all_tools, all_permissions = least_for((wanted.samples | passed.samples).values())
+    tools, delegation = least_within(now["tools"], now["delegation"], passed.samples.values())
 
     key, has = now["agent_key"], {"tools": now["tools"], "delegation": now["delegation"]}
     least = {"tools": tools, "delegation": delegation}
-    further = _less({"tools": all_tools, "delegation": all_permissions}, least)
-    to_least = [*_command("withdraw", key, _less(has, least)), *_command("grant", key, _less(least, has))]
+
+    def beyond_least(calls: Calls) -> dict[str, Any]:
+        more_tools, more_permissions = least_for(not_covered(tools, delegation, calls.samples.values()))
+        further = _less({"tools": more_tools, "delegation": more_permissions}, least)
+        return further | {"commands": _command("grant", key, further)}
+
+    to_least = _command("withdraw", key, _less(has, least))
     return {
         "agent_key": key,
         "since": since.isoformat(),
         "now": has,
         "least": least | {"calls": dict(passed.counts), "commands": to_least if passed.counts else []},
-        "refused": further | {"calls": dict(wanted.counts), "commands": _command("grant", key, further)},
+        "widening": beyond_least(passed),
+        "refused": beyond_least(wanted) | {"calls": dict(wanted.counts)},
     }
 
 

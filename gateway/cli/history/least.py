@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gateway.core.decide import ASKS_A_HUMAN, PASSED, decide
-from gateway.core.model import Call, Declaration, Facts, Tool
+from gateway.core.model import Call, Declaration, Facts, Tool, upstream_of
 from gateway.core.reasons import Reason, Verdict
 
 _PASSING = (Verdict.ALLOW, Verdict.STEP_UP)
@@ -51,6 +51,27 @@ def least_for(samples: Collection[_Sample]) -> tuple[list[str], list[str]]:
         if _covers(fewer := [other for other in tools if other != name], delegation, samples):
             tools = fewer
     return tools, delegation
+
+
+def least_within(
+    held: Collection[str], delegated: Collection[str], samples: Collection[_Sample]
+) -> tuple[list[str], list[str]]:
+    """As `least_for`, but nothing that the agent lacks now."""
+
+    def bringing(tool: Tool) -> list[str]:
+        return [name for name in sorted(held) if tool.ambient and upstream_of(name) == upstream_of(tool.name)]
+
+    open_to_it = [
+        (call, facts) for call, facts in samples if call.tool and (call.tool.name in held or bringing(call.tool))
+    ]
+    used = {call.tool.name: call.tool for call, _ in open_to_it if call.tool}
+    tools, delegation = least_for(open_to_it)
+    kept = {name if name in held else bringing(used[name])[0] for name in tools}
+    return sorted(kept), [permission for permission in delegation if permission in delegated]
+
+
+def not_covered(tools: Collection[str], delegation: Collection[str], samples: Iterable[_Sample]) -> list[_Sample]:
+    return [sample for sample in samples if not _covers(tools, delegation, [sample])]
 
 
 def _covers(tools: Iterable[str], delegation: Iterable[str], samples: Iterable[_Sample]) -> bool:

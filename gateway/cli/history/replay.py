@@ -73,7 +73,7 @@ class Replay:
     def _rerouted(self, record: DecisionRecord) -> Rerouted:
         if record.decision.reason is Reason.CANNOT_DECIDE:
             raise CannotReplay(Gap.NOT_DECIDED)
-        if record.call.flaw:
+        if record.call.flaw or record.decision.reason is Reason.AMBIGUOUS_REQUEST:
             raise CannotReplay(Gap.MALFORMED_REQUEST)
         return reroute(record.call, self._catalogue, self._organization)
 

@@ -1,6 +1,7 @@
 """Where a recorded call leads in another catalogue, and what that tool's rules would be given."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -16,6 +17,9 @@ from gateway.core.mcp.routes import any_mcp_route_matches, is_mcp
 from gateway.core.model import Call, Finding, Surface, Tool, upstream_of
 from gateway.core.reasons import Refusal, Verdict
 from gateway.core.rules.check import as_args
+from gateway.core.rules.reading import reads_of
+
+_reads_of = cache(reads_of)
 
 
 @dataclass(slots=True)
@@ -107,18 +111,25 @@ def args_of(recorded: Call, rerouted: Rerouted) -> dict[str, Any] | None:
 def _recorded_value(call: Call, path: FieldPath) -> dict[str, Any]:
     """By its dotted name; empty if it was absent. It may have been recorded as a part of what holds it."""
     tool, fields, wanted = call.tool, call.fields or {}, ".".join(path)
+    is_bare = tool and tool.resource is None and call.resource == call.path  # it had no query, body or arguments
     for length in range(len(path), 0, -1):
         name = ".".join(path[:length])
         if tool is None or name not in tool.recorded:
             continue
         if name in call.withheld:
             raise CannotReplay(Gap.FIELD_WITHHELD, wanted)
-        if name not in fields:
-            return {}
-        if name == wanted:
+        if name == wanted and name in fields:
             return {wanted: fields[name]}
-        holder = Fields([(name, msgspec.json.decode(fields[name]))])
-        return pick([inside := (name, *path[length:])], [holder], [inside])
-    if tool and tool.resource is None and call.resource == call.path:  # it had no query, body or arguments
+        holder = Fields([(name, msgspec.json.decode(fields[name]))] if name in fields else [])
+        found = pick([inside := (name, *path[length:])], [holder], [inside])
+        if not (found or is_bare or _was_read_strictly(tool, path)):
+            raise CannotReplay(Gap.FIELD_MAY_BE_HIDDEN, wanted)
+        return found
+    if is_bare:
         return {}
     raise CannotReplay(Gap.FIELD_NOT_RECORDED, wanted)
+
+
+def _was_read_strictly(tool: Tool, path: FieldPath) -> bool:
+    """`record` and `resource` take a field for absent where a rule would refuse the call as ambiguous."""
+    return any(path[: len(read)] == read for rule in tool.rules for read in _reads_of(rule.when).fields)
