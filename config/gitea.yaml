@@ -23,6 +23,9 @@ upstreams:
       search_repositories:
         description: Finds repositories by q.
         route: GET /api/v1/repos/search
+      search_issues:                 # without it, get_repository would take this path
+        description: Finds issues and pull requests by q, in every repository.
+        route: GET /api/v1/repos/issues/search
       get_repository:
         description: One repository.
         route: GET /api/v1/repos/{owner}/{repo}

@@ -22,6 +22,8 @@ upstreams:
         description: How many requests are left.
         route: GET /rate_limit
         ambient: true
+      # For a private repository the reply can hold a temp_clone_token, which clones it without the gateway. A token
+      # that cannot read code avoids that: a fine-grained one without Contents, or a classic one with only public_repo.
       get_repository:
         description: One repository.
         route: GET /repos/{owner}/{repo}

@@ -21,7 +21,9 @@ upstreams:
         description: The server's version.
         route: GET /api/v4/version
         ambient: true
-      get_project:                   # to a token of a project's owner, GitLab shows its runners_token here
+      # The reply can hold the project's runners_token, whatever the token's scopes. To keep it from agents, give the
+      # token's account no role above Developer.
+      get_project:
         description: One project, by its id or its path.
         route: GET /api/v4/projects/{project}
         ambient: true                # python-gitlab reads it before anything inside it

@@ -31,9 +31,12 @@ upstreams:
         effect: write
         body_format: form
         rules: &no_credit
-          - when: has(args.balance)
+          - when: has(args.balance) || has(args.account_balance)    # its name under an older Stripe-Version
             then: step_up
             message: A balance is credit towards the customer's next invoices.
+          - when: has(args.coupon) || has(args.promotion_code)
+            then: step_up
+            message: This is a discount on the customer's next invoices.
       update_customer:
         description: Edits a customer.
         route: POST /v1/customers/{customer}

@@ -28,12 +28,15 @@ CALLS = {
         ("PUT", FILE, {"branch": "agent/fix"}, 200),
         ("PUT", FILE, {"branch": "main"}, 428),
         ("PUT", FILE, {}, 428),
+        ("PUT", f"{FILE}?branch=agent/fix", {"message": "m"}, 400),
+        ("POST", f"{REVIEW}?event=COMMENT", {}, 400),
         ("POST", "/graphql", {"query": "{viewer{login}}"}, 428),
         ("POST", "/repos/o/r/keys", {}, 403),
     ],
     "gitlab": [
         ("POST", NOTE, {"body": "See a/b"}, 200),
         ("POST", NOTE, {"body": "Fine.\n/merge"}, 428),
+        ("POST", f"{NOTE}?body=/merge", None, 400),
         ("POST", "/api/graphql", {}, 428),
         ("GET", "/api/v4/projects/1/variables", None, 403),
     ],
@@ -43,11 +46,16 @@ CALLS = {
         ("POST", "/v1/refunds", {"charge": "ch_1", "amount": 50001}, 403),
         ("POST", "/v1/refunds", {"charge": "ch_1"}, 403),
         ("POST", "/v1/customers/cus_1", {"name": "A"}, 200),
+        ("POST", "/v1/refunds?amount=5", {"charge": "ch_1"}, 400),
         ("POST", "/v1/customers/cus_1", {"balance": -100}, 428),
+        ("POST", "/v1/customers/cus_1", {"account_balance": -100}, 428),
+        ("POST", "/v1/customers/cus_1", {"coupon": "FREE"}, 428),
+        ("POST", "/v1/customers", {"promotion_code": "promo_1"}, 428),
     ],
     "slack": [
         ("POST", "/chat.postMessage", {"channel": "C1", "text": "Hello"}, 200),
         ("POST", "/chat.postMessage", {"channel": "C1", "text": "Hello <!here>"}, 428),
+        ("POST", "/chat.postMessage?text=Hello", {"channel": "C1"}, 400),
     ],
 }
 
@@ -61,3 +69,11 @@ async def test_an_example_tells_harmless_calls_from_grave_ones(start_remit, name
     for method, path, body, status in CALLS[name]:
         assert (await agent.request(method, f"/{name}{path}", body)).status == status, (path, body)
     assert not (await remit.admin.get(agent.path)).ok()["quarantined"]
+
+
+async def test_reading_one_gitea_repository_does_not_open_the_search_of_all_issues(start_remit):
+    remit = await start_remit(at_the_mock("gitea"))
+    agent = await remit.admin.agent(["gitea_get_repository"], ["gitea:read"])
+
+    assert (await agent.get("/gitea/api/v1/repos/o/r")).status == 200
+    assert (await agent.get("/gitea/api/v1/repos/issues/search?q=a")).refusal == (403, "tool_undeclared")
