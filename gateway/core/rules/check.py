@@ -29,7 +29,7 @@ def rules_and_limits(call: Call, facts: Facts) -> Finding | None:
     findings = [found for number, rule in enumerate(tool.rules, 1) if (found := _finding(number, rule, call, facts))]
     if call.args and MISPLACED in call.args:
         findings.append(Finding(Verdict.DENY, Reason.AMBIGUOUS_REQUEST, call.args[MISPLACED]))
-    if call.is_counted:
+    if call.is_counted and facts.usage:
         reached = (limit for limit, used in zip(tool.limits, facts.usage, strict=True) if used >= limit.calls)
         findings += [Finding(Verdict.DENY, Reason.RATE_LIMITED, f"The limit is {limit}.") for limit in reached]
     if findings and all(finding.verdict is Verdict.STEP_UP for finding in findings):  # the approver hears of each
