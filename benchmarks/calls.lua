@@ -10,14 +10,15 @@ end
 
 function init(args)
   local body, expected = io.open(args[4]):read("*a"), args[5]
-  for credential in io.lines(args[1]) do
+  for line in io.lines(args[1]) do
+    local credential, own_path = line:match("(%S+) ?(.*)") -- a line may name a path for its credential
     local headers = { Authorization = "Bearer " .. credential, ["User-Agent"] = "wrk" }
     for at = 6, #args, 2 do
       -- Each agent has its own MCP session, shaped like those that Remit gives.
       headers[args[at]] = args[at + 1]:gsub("{session}", string.format("%032x", #calls))
     end
     if body ~= "" then headers["Content-Type"] = "application/json" end
-    calls[#calls + 1] = wrk.format(args[2], args[3], headers, body ~= "" and body or nil)
+    calls[#calls + 1] = wrk.format(args[2], own_path ~= "" and own_path or args[3], headers, body ~= "" and body or nil)
   end
   has_id = body:find("{id}", 1, true) ~= nil
   -- wrk hands replies to Lua, which costs time, only if this function exists.
