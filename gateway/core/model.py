@@ -141,6 +141,7 @@ class Call(Value, frozen=True):
     flaw: Finding | None = None
     traceparent: str | None = None
     withheld: tuple[str, ...] = ()  # the `fields` that are masked, summed up or respelled
+    misplaced: str = ""  # why no rule's pass counts: a field is where the upstream may not look
     args: dict[str, Any] | None = None  # as rules see them; never stored
 
     @property

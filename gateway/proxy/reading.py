@@ -146,6 +146,7 @@ def tool_ticket(
         incoming.session_id(),
         names_approval=token is not None,
         withheld=described.withheld,
+        misplaced=described.misplaced,
         args=described.args,
         traceparent=incoming.traceparent,
     )

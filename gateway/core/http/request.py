@@ -23,7 +23,7 @@ from gateway.core.http.routes import SAFE_METHODS, Router
 from gateway.core.model import Tool
 from gateway.core.reasons import ambiguous
 from gateway.core.redaction import Redaction
-from gateway.core.rules.check import MISPLACED, as_args
+from gateway.core.rules.check import as_args
 from gateway.core.text import storable, storable_tree
 
 MAX_RECORDED_FIELD = 1000
@@ -86,6 +86,7 @@ class Description:
     fields: dict[str, msgspec.Raw] | None
     withheld: tuple[str, ...] = ()
     args: dict[str, Any] | None = None
+    misplaced: str = ""
 
 
 def read_head(
@@ -166,7 +167,7 @@ def describe(api: HttpApi, head: Head, endpoint: Endpoint, content: Content | No
         if has_body:
             raise ambiguous(why)
         # The upstream may read it, so a rule may refuse or halt on it. Or it may not, so no rule's pass counts.
-        description.args[MISPLACED] = why
+        description.misplaced = why
     return description
 
 

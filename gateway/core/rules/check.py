@@ -12,7 +12,6 @@ from gateway.core.rules.conditions import RuleError, condition
 
 MAX_READ = 2**18  # rules run while other calls wait
 MAX_ITEMS = 2000  # a loop that searches a list costs the product of their lengths
-MISPLACED = "?"  # among `args`, where no rule can name it: why the call is refused even if every rule passes it
 
 _with_floats = msgspec.json.Decoder(dict[str, Any], float_hook=float).decode
 _AFTERMATH = {
@@ -27,8 +26,8 @@ def rules_and_limits(call: Call, facts: Facts) -> Finding | None:
     if tool is None or not (tool.rules or tool.limits):
         return None
     findings = [found for number, rule in enumerate(tool.rules, 1) if (found := _finding(number, rule, call, facts))]
-    if call.args and MISPLACED in call.args:
-        findings.append(Finding(Verdict.DENY, Reason.AMBIGUOUS_REQUEST, call.args[MISPLACED]))
+    if call.misplaced:
+        findings.append(Finding(Verdict.DENY, Reason.AMBIGUOUS_REQUEST, call.misplaced))
     if call.is_counted and facts.usage:
         reached = (limit for limit, used in zip(tool.limits, facts.usage, strict=True) if used >= limit.calls)
         findings += [Finding(Verdict.DENY, Reason.RATE_LIMITED, f"The limit is {limit}.") for limit in reached]
