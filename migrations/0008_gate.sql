@@ -187,7 +187,7 @@ CREATE TYPE consequence AS (
     approval_id uuid, permission text, purpose text, expires_at timestamptz, most_open integer
 );
 
--- A batch's allowed calls to a tool, once for each of its limits.
+-- For each limit of a tool, a batch's allowed calls up to the last that was held to it. A reload can make them differ.
 CREATE TYPE use AS (agent_id uuid, counted_for uuid, tool text, calls integer, seconds integer, most integer);
 
 -- Returns the agents whose facts no longer hold. None of their decisions is committed, because a later one
@@ -249,7 +249,10 @@ BEGIN
         INSERT INTO uses (counted_for, tool, at, before, after)
         SELECT u.counted_for, u.tool, greatest(moment, last.at + interval '1 microsecond'),
                coalesce(last.after, 0), coalesce(last.after, 0) + u.calls
-        FROM (SELECT DISTINCT counted_for, tool, calls FROM unnest(used) WHERE agent_id <> ALL (stale)) u
+        FROM (
+            SELECT counted_for, tool, max(calls) AS calls FROM unnest(used)
+            WHERE agent_id <> ALL (stale) GROUP BY counted_for, tool
+        ) u
         LEFT JOIN LATERAL last_use(u.counted_for, u.tool) last ON true;
     END IF;
 

@@ -1,6 +1,6 @@
 """Decides one organization's calls in the order of their arrival, each in the light of those before it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import timedelta
 from operator import add
@@ -22,7 +22,7 @@ from gateway.core.model import (
     Tool,
 )
 from gateway.core.reasons import Verdict
-from gateway.gate.memory import is_plain_allow
+from gateway.gate.memory import good_until, is_plain_allow
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.store.gate import Action, Caller, Consequence, Entry, Premise, Reading, Use, decision_entry
 
@@ -34,11 +34,13 @@ class Batch:
         self.premises: list[Premise] = []
         self.entries: list[Entry] = []
         self.consequences: list[Consequence] = []
+        self.put_off: set[str] = set()  # agents with a call that waits for a fresh read, and so do their later ones
         self._catalogued = catalogued
         # What this batch has done so far, by agent, that the facts read for it do not show.
         self._stopped: dict[str, Verdict] = {}
         self._spent: set[str] = set()
         self._asked: defaultdict[str, list[Approval]] = defaultdict(list)
+        self._allowed: Counter[tuple[str, str]] = Counter()  # whatever the limit, which a reload may change
         self._uses: dict[tuple[str, str, Limit], Use] = {}
 
     @property
@@ -48,14 +50,17 @@ class Batch:
     def rule(self, ticket: Ticket, reading: Reading) -> Ruling | None:
         """None if the call must come again, by itself: a human has nothing to read yet, or it keeps losing races.
 
-        Also None if the facts were only remembered, and do not lead to a plain allow.
+        Also None if it is put off: remembered facts did not lead to a plain allow, for it or for one before it.
         """
         caller, call = ticket.caller, ticket.call
+        if reading.facts.agent.id in self.put_off:
+            return None
         if call.involves_approval and not ticket.connected():
             call = replace(call, hung_up=True)
         facts = self._up_to_date(reading.facts, call)
         decision = decide(call, facts)
         if reading.is_remembered and not is_plain_allow(ticket, decision):
+            self.put_off.add(facts.agent.id)
             return None
         if call.is_counted and _steps_aside(ticket, decision):
             return None
@@ -91,15 +96,17 @@ class Batch:
             known += [approval for approval in asked if approval.digest == call.digest]
             facts = replace(facts, approvals=tuple(known), open_approvals=facts.open_approvals + len(asked))
         if self._uses and call.is_counted:
-            earlier = [self._uses[key].calls if key in self._uses else 0 for key in _counters(call, facts)]
+            earlier = [self._allowed[counted_for, tool] for counted_for, tool, _ in _counters(call, facts)]
             facts = replace(facts, usage=tuple(map(add, facts.usage, earlier)))
         return facts
 
     def _count(self, caller: Caller, call: Call, facts: Facts) -> None:
-        for key in _counters(call, facts):
+        counters = _counters(call, facts)
+        self._allowed.update({(counted_for, tool) for counted_for, tool, _ in counters})
+        for key in counters:
             counted_for, tool, limit = key
-            calls = self._uses[key].calls if key in self._uses else 0
-            self._uses[key] = Use(caller.agent_id, counted_for, tool, calls + 1, limit.seconds, limit.calls)
+            calls = self._allowed[counted_for, tool]
+            self._uses[key] = Use(caller.agent_id, counted_for, tool, calls, limit.seconds, limit.calls)
 
     def _with_lost_routes(self, declaration: Declaration) -> Declaration:
         """Routes that the catalogue still has say nothing new, and would only swell the record."""
@@ -165,8 +172,8 @@ def _premise(caller: Caller, call: Call, reading: Reading, decision: Decision) -
     """Only an allow rests on its session and on the clock. An agent can open and end sessions at will, and must
     not be able to keep its refusals from being committed that way.
     """
-    session, credential = reading.facts.session, reading.facts.credential
+    session = reading.facts.session
     if decision.verdict is not Verdict.ALLOW or session is None:
         return Premise(caller.agent_id, caller.credential_id, reading.stamp)
     is_newest = reading.is_remembered and call.session_id is None
-    return Premise(caller.agent_id, caller.credential_id, reading.stamp, session.id, credential.expires_at, is_newest)
+    return Premise(caller.agent_id, caller.credential_id, reading.stamp, session.id, good_until(reading), is_newest)

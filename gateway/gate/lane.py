@@ -70,7 +70,7 @@ class Lane:
             cannot_decide(waiting.result)
 
     async def _attempt(self, calls: list[_Waiting], *, may_recall: bool) -> list[_Waiting]:
-        """Reads, decides and commits. Returns the calls whose facts changed in the meantime."""
+        """Reads, decides and commits. Returns the calls that need a fresh read."""
         stale: set[str] = set()
         async with self._database.connection(self._organization_id) as connection:
             readings = await self._read(connection, [waiting.ticket for waiting in calls], may_recall)
@@ -95,8 +95,8 @@ class Lane:
 
         again = []
         for waiting, reading in zip(calls, readings, strict=True):
-            ruling = waiting.ruling
-            if reading.facts.agent.id in stale or (reading.is_remembered and ruling is None):
+            ruling, agent_id = waiting.ruling, reading.facts.agent.id
+            if agent_id in stale or (ruling is None and agent_id in batch.put_off):
                 self._memory.forget(waiting.ticket)
                 again.append(waiting)
                 continue

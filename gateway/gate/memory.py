@@ -17,6 +17,7 @@ from gateway.store.gate import Reading, decision_ids
 
 MAX_REMEMBERED = 20_000
 CLOCK_SECONDS = 2  # how long the database's time is told by ours
+MOST_LAG = timedelta(seconds=2)  # of a time so told, at the commit
 
 
 class Memory:
@@ -26,15 +27,15 @@ class Memory:
         self._read_at = 0.0
 
     def recall(self, tickets: list[Ticket]) -> list[Reading | None]:
-        elapsed = time.monotonic() - self._read_at
-        if self._database_time is None or elapsed > CLOCK_SECONDS:
+        if (now := self._now()) is None:
             return [None] * len(tickets)
-        now = self._database_time + timedelta(seconds=elapsed)
         ids, found = decision_ids(now), (self._facts.get(_key(ticket)) for ticket in tickets)
         return [known and Reading(replace(known[0], now=now), known[1], None, next(ids), True) for known in found]
 
     def set_clock(self, database_time: datetime) -> None:
-        self._database_time, self._read_at = database_time, time.monotonic()
+        """A reading that was slow to arrive must not turn it back."""
+        if (now := self._now()) is None or now < database_time:
+            self._database_time, self._read_at = database_time, time.monotonic()
 
     def keep(self, ticket: Ticket, reading: Reading) -> None:
         if len(self._facts) >= MAX_REMEMBERED:
@@ -45,6 +46,20 @@ class Memory:
 
     def forget(self, ticket: Ticket) -> None:
         self._facts.pop(_key(ticket), None)
+
+    def _now(self) -> datetime | None:
+        elapsed = time.monotonic() - self._read_at
+        if self._database_time is None or elapsed > CLOCK_SECONDS:
+            return None
+        return self._database_time + timedelta(seconds=elapsed)
+
+
+def good_until(reading: Reading) -> datetime:
+    """Our clock stands still while the machine sleeps, so the commit checks a time that was told by it."""
+    facts = reading.facts
+    if reading.is_remembered:
+        return min(facts.credential.expires_at, facts.now + MOST_LAG)
+    return facts.credential.expires_at
 
 
 def is_plain_allow(ticket: Ticket, decision: Decision) -> bool:
