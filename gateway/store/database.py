@@ -19,6 +19,7 @@ else:
     Connection = asyncpg.pool.PoolConnectionProxy
 
 DEADLINE_SECONDS = 5.0
+IDLE_SECONDS = 300.0  # after which a firewall may have dropped a connection without a word
 
 OUTAGES = (
     OSError,
@@ -58,7 +59,7 @@ class Database:
     def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", share: int, name: str, spares: int) -> None:
         self._pool = pool
         # Kept out of the pool while nobody waits: the way in and out costs a lone call more than its decision.
-        self._spares: list[Connection] = []
+        self._spares: list[tuple[Connection, float]] = []
         self._most_spares, self._queued = spares, 0
         self._waits = metrics.database_wait_seconds.labels(name)
         self._busy = metrics.database_busy_seconds.labels(name)
@@ -78,10 +79,10 @@ class Database:
                 timer = asyncio.get_running_loop().call_later(DEADLINE_SECONDS, _terminate, connection)
                 try:
                     yield connection
-                    is_sound = True
+                    is_sound = _is_ready(connection)
                 finally:
                     if is_sound and not self._queued and len(self._spares) < self._most_spares:
-                        self._spares.append(connection)
+                        self._spares.append((connection, time.monotonic()))
                     else:
                         await self._pool.release(connection, timeout=DEADLINE_SECONDS)
                     timer.cancel()
@@ -103,9 +104,10 @@ class Database:
 
     def _take_spare(self) -> Connection | None:
         while self._spares:
-            with suppress(asyncpg.InterfaceError):  # the pool has taken back one that the server closed
-                if not (spare := self._spares.pop()).is_closed():
-                    return spare
+            spare, since = self._spares.pop()
+            if time.monotonic() - since < IDLE_SECONDS and _is_ready(spare):
+                return spare
+            _terminate(spare)  # which frees its place in the pool
         return None
 
     async def _acquire(self) -> Connection:
@@ -128,7 +130,12 @@ async def open_database(
 ) -> AsyncIterator[Database]:
     """`name` is the pool's in the metrics."""
     pool = await asyncpg.create_pool(
-        **login.arguments, min_size=0, max_size=size, timeout=DEADLINE_SECONDS, reset=_leave_as_is
+        **login.arguments,
+        min_size=0,
+        max_size=size,
+        max_inactive_connection_lifetime=IDLE_SECONDS,
+        timeout=DEADLINE_SECONDS,
+        reset=_leave_as_is,
     )
     try:
         yield Database(pool, share, name, spares)
@@ -153,6 +160,12 @@ async def try_lock_alone(tx: Connection) -> bool:
 
 async def _leave_as_is(connection: object) -> None:
     """Spares a round trip. Nothing here sets anything that outlasts a transaction."""
+
+
+def _is_ready(connection: Connection) -> bool:
+    with suppress(asyncpg.InterfaceError):  # the pool has taken back one that the server closed
+        return not (connection.is_closed() or connection.is_in_transaction())
+    return False
 
 
 def _terminate(connection: Connection) -> None:
