@@ -1,7 +1,7 @@
 """Keeps an eye on what outlasts a decision: open streams, and callers who wait for a human.
 
 It asks the database five times a second, in one go for each organization. So no waiter holds a connection,
-and there is no notification that could be missed.
+and there is no notification that could be missed. About a crowd it asks less often, to leave time for other calls.
 """
 
 import asyncio
@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeVar
 from uuid import UUID
 
 from gateway import logs
@@ -24,6 +25,10 @@ from gateway.store.gate import Caller
 TICK_SECONDS = 0.2
 # How long a stream may run on while the database cannot say whether its agent is still alive.
 UNCONFIRMED_SECONDS = 5.0
+CROWD = 100  # of one organization
+# Every third tick, so that a stopped agent's streams are still cut within a second.
+_CROWDED_STREAM_SECONDS = 0.5
+_CROWDED_WAITER_SECONDS = 0.9
 
 TIMED_OUT = "timed_out"
 BROKE_OFF = "upstream_broke_off"
@@ -70,6 +75,17 @@ class _Waiter:
     approval_id: str
     still_wanted: Callable[[], bool]
     settled: asyncio.Future[bool] = field(default_factory=asyncio.Future)
+    confirmed_at: float = field(default_factory=time.monotonic)  # as pending
+
+
+_Watched = TypeVar("_Watched", Exchange, _Waiter)
+
+
+def _due(watched: list[_Watched], now: float, seconds_in_a_crowd: float) -> list[_Watched]:
+    """All of them or none, so that an agent with many streams is read once."""
+    if len(watched) < CROWD or any(now - each.confirmed_at > seconds_in_a_crowd for each in watched):
+        return watched
+    return []
 
 
 class Watch:
@@ -124,8 +140,10 @@ class Watch:
                 waiters[waiter.organization_id].append(waiter)
 
         for organization in (streams.keys() | waiters.keys()) - self._polls.keys():
-            poll = self._poll(organization, streams[organization], waiters[organization], now)
-            self._polls[organization] = asyncio.create_task(poll)
+            due_streams = _due(streams[organization], now, _CROWDED_STREAM_SECONDS)
+            due_waiters = _due(waiters[organization], now, _CROWDED_WAITER_SECONDS)
+            if due_streams or due_waiters:
+                self._polls[organization] = asyncio.create_task(self._poll(organization, due_streams, due_waiters, now))
 
     async def _poll(self, organization: UUID, streams: list[Exchange], waiters: list[_Waiter], now: float) -> None:
         callers = list({exchange.caller for exchange in streams})
@@ -149,3 +167,4 @@ class Watch:
         for waiter in waiters:
             if statuses.get(waiter.approval_id) is not ApprovalStatus.PENDING:
                 answer(waiter.settled, True)
+            waiter.confirmed_at = now

@@ -9,12 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from itertools import cycle
 from typing import Self
 from uuid import UUID
 
 from gateway import logs
 from gateway.core.model import MAX_CREDENTIAL_LIFE
-from gateway.gate.watch import TICK_SECONDS
+from gateway.gate.watch import CROWD, TICK_SECONDS
 from gateway.store import letters
 from gateway.store.database import Database, Unavailable
 from gateway.store.gate import Caller
@@ -24,6 +25,7 @@ CANCEL = b""
 MOST_PARKED = 20
 
 _LETTER_LIFE = timedelta(seconds=30)
+_CROWDED_TURNS = 8  # a crowd's letters are collected in one turn of so many
 
 
 class Box:
@@ -111,13 +113,15 @@ class Mail:
 
     async def _keep_collecting(self) -> None:
         """Most calls are over before they would be asked about, and cost the database nothing."""
-        while True:
+        for turn in cycle(range(_CROWDED_TURNS)):
             await asyncio.sleep(TICK_SECONDS / 2)
             lasting: defaultdict[UUID, list[Address]] = defaultdict(list)
-            for first, *_ in self._boxes.values():
-                if time.monotonic() - first.opened_at > TICK_SECONDS:
-                    lasting[first.organization_id].append(first.address)
-            await asyncio.gather(*(self._collect(*each) for each in lasting.items()))
+            opened_before = time.monotonic() - TICK_SECONDS
+            for address, boxes in self._boxes.items():
+                if boxes[0].opened_at < opened_before:
+                    lasting[boxes[0].organization_id].append(address)
+            due = (each for each in lasting.items() if turn == 0 or len(each[1]) < CROWD)
+            await asyncio.gather(*(self._collect(*each) for each in due))
 
     async def _collect(self, organization_id: UUID, addresses: list[Address]) -> None:
         try:
