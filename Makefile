@@ -1,7 +1,8 @@
 PYTHON ?= python3
+RESULTS ?= .venv/bench.json
 BIN := .venv/bin
 
-.PHONY: demo test lint format bench bench-pages bench-trail
+.PHONY: demo test lint format bench bench-peers bench-chart bench-pages bench-trail
 
 demo: .venv/.runs
 	@$(BIN)/remit demo
@@ -20,7 +21,13 @@ format: .venv/.tests
 	$(BIN)/ruff check --fix .
 
 bench: .venv/.runs
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks --json $(RESULTS) $(ROWS)
+
+bench-peers: .venv/.runs
+	$(BIN)/python -m benchmarks.peers_install
+
+bench-chart: .venv/.runs
+	$(BIN)/python -m benchmarks.chart $(RESULTS) docs/performance.svg
 
 bench-pages: .venv/.runs
 	$(BIN)/python -m benchmarks.pages

@@ -1,83 +1,90 @@
-"""Measures each kind of work through the bare proxy and through Remit, in turns, and prints the ratios."""
+"""Measures Remit and its baselines in turns, and prints each ratio with its spread and its targets."""
 
 import argparse
-import json
-import os
-import shutil
-import statistics
-import subprocess
-from dataclasses import replace
-from itertools import chain
+import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
-from rich.console import Console
-from rich.table import Table
+from benchmarks import calls, costs, peers, report, rig, wide, wrk
 
-from benchmarks import rig
-from benchmarks.work import WORK
-from gateway.store import conda
+# These share one gateway, in this order. The last stops it.
+SECTIONS = [
+    (calls.measure, list(calls.COMPARISONS)),
+    *((peers.measure, [name]) for name in peers.RIVALS),
+    (costs.cpu, ["cpu"]),
+    (costs.database, ["database"]),
+]
+GROUPS = {
+    "calls": list(calls.COMPARISONS),
+    "peers": list(peers.RIVALS),
+    "costs": ["cpu", "database"],
+    "wide": list(wide.SCENARIOS),
+}
+
+
+class Run:
+    def __init__(self, options):
+        self.options, self.rows, self.remarks, self.failures = options, [], [], {}
+
+    def measure(self, chosen):
+        options = self.options
+        sections = [(measure, [name for name in names if name in chosen]) for measure, names in SECTIONS]
+        if sections := [(measure, names) for measure, names in sections if names]:
+            people = options.agents if "mcp-jwt" in chosen else 0
+            with (
+                self._step("the shared gateway"),
+                rig.started(options.agents, options.tools, rig.UPSTREAMS, people) as running,
+            ):
+                for measure, names in sections:
+                    with self._step(", ".join(names)):
+                        self.rows += measure(options, running, names)
+                self.remarks.append(str(running.audit))
+        for name, scenario in wide.SCENARIOS.items():
+            if name in chosen:
+                with self._step(name):
+                    self.rows += scenario(options)
+
+    @contextmanager
+    def _step(self, name):
+        """One that fails gives no figures, and costs the run no others."""
+        start = time.monotonic()
+        try:
+            yield
+        except (Exception, SystemExit) as failure:
+            self.failures[name] = f"{type(failure).__name__}: {failure}".removeprefix("SystemExit: ")
+        print(f"{time.monotonic() - start:4.0f} s  {name}  {self.failures.get(name, '')}", file=sys.stderr)
+        if self.options.json:
+            report.save(self.options, self.rows, self.remarks, self.failures)
+
+
+def load(_program, running, url, work, seconds, refused):
+    return wrk.drive(url, work, running.genuine, seconds, refused)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    listing = "\n".join(f"{group}: {' '.join(names)}" for group, names in GROUPS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=int, default=3, help="of each turn")
+    parser.add_argument("--seconds", type=int, default=2, help="of each turn")
     parser.add_argument("--agents", type=int, default=1000)
     parser.add_argument("--tools", type=int, default=500)
-    names = [work.name for work in WORK]
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"by default all: {', '.join(names)}")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the results there too, after each step")
+    wide.add_options(parser)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help="rows or groups, as listed below; by default all")
     options = parser.parse_args()
-    if unknown := set(options.rows) - set(names):
-        parser.error(f"there is no row {min(unknown)}; choose from {', '.join(names)}")
-    chosen = [work for work in WORK if work.name in (options.rows or names)]
+    chosen = {name for asked in options.rows or GROUPS for name in GROUPS.get(asked, [asked])}
+    if unknown := chosen.difference(*GROUPS.values()):
+        parser.error(f"there is no row {min(unknown)}; choose from\n{listing}")
 
-    wrk = shutil.which("wrk") or conda.install("wrk 4.*") / "wrk"
-    title = f"{options.agents:,} agents, {options.tools:,} tools, {os.cpu_count()} cores; {options.rounds} rounds"
-    table = Table("Work", "Bare", "Remit", "Remit / bare", "Range", title=title)
-    people = options.agents if any(work.with_jwts for work in chosen) else 0
-    with rig.started(options.agents, options.tools, {work.upstream for work in chosen}, people) as running:
-        forwarded = 0
-        for work in chosen:
-            turns = []
-            for seconds in [options.seconds] * (1 + options.rounds):
-                url = running.remit_url if work.against else running.bare_urls[work.upstream]
-                baseline = replace(work, path=work.against or work.path, with_jwts=False)
-                bare = load(wrk, running, url, baseline, seconds, refused=False)
-                forwarded += bare["replies"] if work.against else 0
-                remit = load(wrk, running, running.remit_url, work, seconds, refused=work.refused)
-                forwarded += 0 if work.refused else remit["replies"]
-                turns.append((bare, remit))
-            # The first turn only warms up. In it Remit opens each agent's session with a legacy upstream.
-            table.add_row(work.title, *summary(work, turns[1:]))
-        recorded = running.recorded_allows()
-    Console().print(table)
-    print(f"Remit forwarded {forwarded:,} calls, and its trail holds {recorded:,} allows, counting those in flight.")
-    if recorded < forwarded:
-        raise SystemExit("The trail is short.")
-
-
-def load(wrk, running, url, work, seconds, refused):
-    """One turn. Any reply but the kind that is expected spoils the run."""
-    body = running.folder / "body.json"
-    body.write_text(work.body)
-    credentials = running.forged if work.forged else running.jwts if work.with_jwts else running.genuine
-    arguments = [credentials, work.method, work.path, body, work.expected, *chain(*work.headers.items())]
-    script = Path(__file__).with_name("calls.lua")
-    command = [wrk, "-t1", f"-c{work.connections}", f"-d{seconds}s", "--timeout=10s", "-s", script, url, "--"]
-    turn = json.loads(subprocess.check_output([*command, *arguments], text=True).splitlines()[-1])
-    if turn["broken"] or turn["wrong"] or not turn["replies"] or turn["refused"] != (turn["replies"] if refused else 0):
-        raise SystemExit(f"{work.name}: unexpected replies from {url}: {turn}")
-    return turn
-
-
-def summary(work, turns):
-    def figure(turn):
-        return turn["median_ms"] if work.connections == 1 else turn["replies"] / turn["seconds"]
-
-    shown = "{:.2f} ms" if work.connections == 1 else "{:,.0f}/s"
-    bare, remit = (shown.format(statistics.median(map(figure, side))) for side in zip(*turns, strict=True))
-    ratios = [figure(remit_turn) / figure(bare_turn) for bare_turn, remit_turn in turns]
-    return bare, remit, f"{statistics.median(ratios):.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}"
+    run = Run(options)
+    try:
+        run.measure(chosen)
+    finally:
+        report.show(options, run.rows, run.remarks, run.failures)
+    sys.exit(1 if run.failures else 0)
 
 
 if __name__ == "__main__":

@@ -2,18 +2,17 @@
 
 import asyncio
 import secrets
-import socket
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 
-import asyncpg
-
-from benchmarks import people
+from benchmarks import long_trail, people, processes, wrk
+from benchmarks.audit import Audit
+from benchmarks.processes import free_ports as _free_ports
 from gateway import app
 from gateway.catalogue.load import load
 from gateway.catalogue.model import Catalogue, LiveCatalogue
@@ -21,6 +20,7 @@ from gateway.cli.serving import with_database
 from gateway.control import agents, credentials, host
 from gateway.control.actor import Control
 from gateway.core.model import MAX_CREDENTIAL_LIFE, CredentialKind
+from gateway.core.reasons import Verdict
 from gateway.core.tokens import TokenKind, mint
 
 ADMIN, PASSWORD = "admin@example.com", secrets.token_hex()
@@ -82,16 +82,43 @@ class Rig:
     genuine: Path
     forged: Path
     jwts: Path
+    upstream_urls: dict[str, str]
+    bare_pids: dict[str, int]
+    supervisor: int
+    postgres: int
+    stop_gateway: Callable[[], None]
+    audit: Audit
 
-    def recorded_allows(self):
-        async def count():
-            connection = await asyncpg.connect(self.database_url)
-            try:
-                return await connection.fetchval("SELECT count(*) FROM remit.trail WHERE verdict = 'allow'")
-            finally:
-                await connection.close()
+    def workers(self):
+        return processes.family(self.supervisor)[1:]
 
-        return asyncio.run(count())
+    def turn(self, work, seconds):
+        """Through Remit. It ends once the gateway is idle again and the trail is seen to hold every call."""
+        credentials = self.forged if work.forged else self.jwts if work.with_jwts else self.genuine
+        turn = wrk.drive(self.remit_url, work, credentials, seconds, work.refused)
+        processes.settle(self.supervisor, self.postgres)
+        if work.forged:
+            self.audit.expect(None, 0, in_flight=0)
+        else:
+            self.audit.expect(Verdict.DENY if work.refused else Verdict.ALLOW, turn["replies"], work.connections)
+        return turn
+
+    def warm_up(self, work):
+        """Until every agent has called, which opens its session with a legacy upstream."""
+        seconds, agent_count = 1, len(self.genuine.read_text().split())
+        while self.turn(work, seconds)["replies"] < agent_count and work.connections > 1:
+            seconds *= 2
+
+    def catch_up(self):
+        """Sealing follows the calls by a few seconds, and must not fall in a baseline's turn."""
+
+        async def until_sealed():
+            owner = await long_trail.as_owner(self)
+            await long_trail.until_sealed(owner)
+            await owner.close()
+
+        asyncio.run(until_sealed())
+        processes.settle(self.supervisor, self.postgres)
 
 
 @contextmanager
@@ -115,11 +142,15 @@ def started(agent_count, tool_count, upstreams=("crm",), people_count=0):
         forged.write_text("\n".join(mint(TokenKind.WORKLOAD).text for _ in range(agent_count)))
 
         log = stack.enter_context((folder / "log").open("w"))
+        bare_pids = {}
         for name in upstreams:
             module, *options = UPSTREAMS[name]
             stack.enter_context(_serving(ports[name], log, module, ports[name], *options))
-            stack.enter_context(_serving(bare_ports[name], log, "benchmarks.bare", bare_ports[name], urls[name]))
-        stack.enter_context(_serving(remit_port, log, "gateway", "serve", "--config", file))
+            bare = _serving(bare_ports[name], log, "benchmarks.bare", bare_ports[name], urls[name])
+            bare_pids[name] = stack.enter_context(bare)
+        gateway = stack.enter_context(ExitStack())
+        supervisor = gateway.enter_context(_serving(remit_port, log, "gateway", "serve", "--config", file))
+        _until_answering(remit_port)
         jwts = folder / "jwts"
         if people_count:
             key, audience = people.publish(folder / "provider", issuer), f"{config.settings.agents_url()}/mcp"
@@ -138,6 +169,12 @@ def started(agent_count, tool_count, upstreams=("crm",), people_count=0):
             genuine,
             forged,
             jwts,
+            urls,
+            bare_pids,
+            supervisor,
+            int((config.settings.state_dir / "postgres/data/postmaster.pid").read_text().split()[0]),
+            gateway.close,
+            Audit(storage.url),
         )
 
 
@@ -155,24 +192,12 @@ async def _hire(database, config, count):
     return minted
 
 
-def _free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+def _until_answering(port):
+    """The supervisor listens before its worker has started."""
+    with closing(HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
+        connection.request("GET", "/")
+        connection.getresponse().read()
 
 
-@contextmanager
 def _serving(port, log, module, *arguments):
-    with subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], stderr=log) as process:
-        try:
-            while not _listens(port):
-                if process.poll() is not None:
-                    raise SystemExit(f"{module} did not start:\n{Path(log.name).read_text()}")
-                time.sleep(0.1)
-            yield
-        finally:
-            process.terminate()
-
-
-def _listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+    return processes.serving(module, port, log, [sys.executable, "-m", module, *arguments])

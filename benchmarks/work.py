@@ -1,4 +1,4 @@
-"""The rows of the table: what is sent, and what must come back."""
+"""The kinds of call: what is sent, and what must come back."""
 
 import json
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,6 @@ class Work:
     refused: bool = False
     forged: bool = False
     with_jwts: bool = False
-    against: str = ""  # a path through Remit to compare with, in place of the bare proxy
 
 
 def _order(size):
@@ -49,23 +48,19 @@ _MODERN = _tool_call(
     {"MCP-Protocol-Version": wire.MODERN_VERSION, "Mcp-Method": wire.CALL_TOOL, "Mcp-Name": TOOL},
     _meta={wire.META_VERSION: wire.MODERN_VERSION, wire.META_CAPABILITIES: {}},
 )
+_PAYMENT = json.dumps({"amount": 1999, "currency": "eur", "account": "acct_7", "note": "order 1042"})
 
 WORK = [
     Work("get", "GET, 64 connections"),
     Work("get-alone", "GET, 1 connection", connections=1),
     Work("patch-1k", "PATCH, 1 KB of JSON", method="PATCH", body=_order(1000)),
     Work("patch-100k", "PATCH, 100 KB of JSON", method="PATCH", body=_order(100_000)),
-    Work(
-        "rules",
-        "Three rules and a limit, beside the same tool with none",
-        method="POST",
-        path="/crm/ruled-payments",
-        body=json.dumps({"amount": 1999, "currency": "eur", "account": "acct_7", "note": "order 1042"}),
-        against="/crm/payments",
-    ),
+    Work("no-rules", "A payment", method="POST", path="/crm/payments", body=_PAYMENT),
+    Work("rules", "Three rules and a limit", method="POST", path="/crm/ruled-payments", body=_PAYMENT),
     Work("refused", "Refused, and recorded", path="/crm/invoices/7", refused=True),
     Work("unauthenticated", "Unauthenticated", refused=True, forged=True),
     _MODERN,
     _tool_call("legacy", {"MCP-Protocol-Version": wire.LEGACY_VERSIONS[0], "Mcp-Session-Id": "{session}"}),
-    replace(_MODERN, name="mcp-jwt", title="MCP with JWTs, beside credentials", with_jwts=True, against=_MODERN.path),
+    replace(_MODERN, name="mcp-jwt", title="MCP with JWTs", with_jwts=True),
 ]
+BY_NAME = {work.name: work for work in WORK}
