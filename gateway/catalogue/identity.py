@@ -44,6 +44,8 @@ class _OidcSection(FileSection, frozen=True):
     client_secret: HeaderValue | None = None
     scopes: Annotated[list[_Scope], OneOrMore] = ["email", "profile"]
     groups_claim: Annotated[str, Field(min_length=1)] = "groups"
+    subject_claim: Annotated[str, Field(min_length=1)] = "sub"
+    access_token_subject_claim: Annotated[str, Field(min_length=1)] | None = None
 
     @model_validator(mode="after")
     def _names_a_client(self) -> Self:
@@ -78,6 +80,8 @@ class Oidc:
     client_secret: str | None = field(repr=False)  # none for a public client
     scopes: tuple[str, ...]
     groups_claim: str | None  # none where sign-ins leave roles to the directory
+    subject_claim: str
+    access_token_subject_claim: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,4 +119,5 @@ def _oidc(section: _OidcSection) -> Oidc:
     secret = section.client_secret.get_secret_value() if section.client_secret else None
     scopes = tuple(dict.fromkeys(["openid", *section.scopes]))
     groups_claim = None if section.groups_claim == "none" else section.groups_claim
-    return Oidc(section.issuer, section.client_id.get_secret_value(), secret, scopes, groups_claim)
+    subject_claims = section.subject_claim, section.access_token_subject_claim or section.subject_claim
+    return Oidc(section.issuer, section.client_id.get_secret_value(), secret, scopes, groups_claim, *subject_claims)

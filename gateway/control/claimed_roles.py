@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gateway import logs
 from gateway.catalogue.identity import Identity
-from gateway.control import ownership
-from gateway.store import identities, people, roles, trail
+from gateway.store import identities, role_changes, trail
 from gateway.store.database import Connection
 from gateway.store.people import User
 
@@ -21,17 +19,7 @@ def groups_in(claims: Mapping[str, Any], identity: Identity) -> list[str] | None
 
 async def follow(tx: Connection, by: trail.Author, before: User, role: str | None) -> User:
     """The caller holds the organization's lock alone, since this may narrow. No `role` is the empty one."""
-    if role and not await roles.find(tx, role):
-        logs.warning("mapped_role_missing", role=role)
-        role = None
-    role = role or await identities.empty_role(tx, by)
-    if role == before.role:
-        return before
-    had_admin = await people.has_admin(tx)
-    person = await people.update(tx, before.id, before.email, role)
-    if had_admin and not await people.has_admin(tx):
-        await trail.record_event(tx, "last_admin_kept", by, None, person=before, mapped_role=role)
-        return await people.update(tx, before.id, before.email, before.role)
-    await trail.record_event(tx, "person_changed", by, None, person=person, before=before)
-    await ownership.end_borrowing(tx, by)
-    return person
+    found = await role_changes.mapped(tx, role)
+    role = found.name if found else await identities.empty_role(tx, by)
+    await role_changes.note_groups_told(tx, before.id)
+    return await role_changes.on_providers_word(tx, by, before, role)

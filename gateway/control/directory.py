@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from gateway.catalogue.identity import Identity
-from gateway.control import ownership
 from gateway.control.actor import Act, Actor, Change, Lock
 from gateway.control.roles import require_an_admin
 from gateway.core.permissions import MANAGE_PEOPLE
-from gateway.store import directory, directory_roles, identities, roles
+from gateway.store import directory, directory_roles, identities, role_changes, roles
 from gateway.store.database import Connection
 
 _IDS_IN_A_RECORD = 500
@@ -91,7 +90,7 @@ async def carry_out(act: Act, due: list[Move], **cause: object) -> None:
             await act.record("role_given", role=role, before=move.before, people=people, **cause)
     if due:
         await require_an_admin(act)
-        await ownership.end_borrowing(act.tx, act.author)
+        await role_changes.end_borrowing(act.tx, act.author)
 
 
 def in_records(people: list[UUID]) -> Iterator[list[UUID]]:

@@ -4,12 +4,23 @@ from dataclasses import dataclass
 from uuid import uuid4
 
 from gateway.catalogue.model import Catalogue
-from gateway.control import ownership, passwords
+from gateway.control import passwords
 from gateway.control.errors import Conflict, NotFound
 from gateway.control.sign_in import TOKEN_LIFE, issue_key
 from gateway.core.permissions import EVERYTHING
 from gateway.core.tokens import TokenKind
-from gateway.store import credentials, database, declarations, keys, organizations, passkeys, people, roles, trail
+from gateway.store import (
+    credentials,
+    database,
+    declarations,
+    keys,
+    organizations,
+    passkeys,
+    people,
+    role_changes,
+    roles,
+    trail,
+)
 from gateway.store.database import Database
 from gateway.store.organizations import Organization
 from gateway.store.trail import HOST
@@ -56,7 +67,7 @@ async def restore_admin(db: Database, name: str, email: str, password: str) -> F
         admin = await people.update(tx, admin.id, email, role.name)
         revoked = await keys.revoke_all(tx, admin.id)
         await credentials.revoke_minted_by(tx, HOST, admin.id)
-        await ownership.end_borrowing(tx, HOST)
+        await role_changes.end_borrowing(tx, HOST)
         await passkeys.remove(tx, admin.id)
         await passwords.forgive_guesses(tx, admin)
         await trail.record_event(tx, "admin_restored", HOST, None, person=admin, before=before, keys_revoked=revoked)

@@ -10,9 +10,8 @@ from uuid import UUID
 
 from gateway.control.actor import Act
 from gateway.control.errors import Conflict, Forbidden, NotFound
-from gateway.core.permissions import MANAGE_WORKLOADS, covers, holds
-from gateway.store import credentials, people, trail, workloads
-from gateway.store.database import Connection
+from gateway.core.permissions import MANAGE_WORKLOADS
+from gateway.store import people, workloads
 from gateway.store.workloads import Agent
 
 # What can be withheld: "active", a delegated permission, or a tool's name. No two can be spelled alike.
@@ -69,14 +68,6 @@ async def require_no_borrowing(act: Act, agent: Agent) -> None:
     if agent.delegator_user_id and not owns(act, agent):
         owner = await people.get(act.tx, agent.delegator_user_id)
         act.require_covering(owner.permissions, "The agent's owner")
-
-
-async def end_borrowing(tx: Connection, by: trail.Author) -> None:
-    """After a change of roles: revokes the credentials that their minters could no longer mint."""
-    for holder_id, owner_id in await credentials.held_for_others(tx):
-        holder, owner = await people.get(tx, holder_id), await people.get(tx, owner_id)
-        if not (holds(holder.permissions, MANAGE_WORKLOADS) and covers(holder.permissions, owner.permissions)):
-            await credentials.revoke_held_for(tx, by, holder_id, owner_id)
 
 
 async def weigh(

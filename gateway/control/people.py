@@ -4,14 +4,14 @@ from dataclasses import asdict, dataclass
 from datetime import timedelta
 from uuid import UUID
 
-from gateway.control import ownership, passwords
+from gateway.control import passwords
 from gateway.control.actor import Act, Actor, Change
 from gateway.control.errors import Conflict, Invalid, NotFound
 from gateway.control.roles import require_an_admin
 from gateway.control.sign_in import issue_key
 from gateway.core.permissions import MANAGE_PEOPLE, MANAGE_WORKLOADS, covers
 from gateway.core.tokens import TokenKind
-from gateway.store import credentials, keys, passkeys, people, roles, workloads
+from gateway.store import credentials, keys, passkeys, people, role_changes, roles, workloads
 from gateway.store.people import User
 from gateway.store.roles import Role
 from gateway.store.rows import Page, Window
@@ -61,7 +61,7 @@ async def update(actor: Actor, person_id: UUID, email: str | None, role_name: st
         person = await people.update(act.tx, person_id, email or before.email, role.name)
         await require_an_admin(act)
         await act.record("person_changed", person=person, before=before)
-        await ownership.end_borrowing(act.tx, act.author)
+        await role_changes.end_borrowing(act.tx, act.author)
         return person
 
 

@@ -1,10 +1,9 @@
 """Roles. Nobody puts into one what they lack, or edits one that exceeds their own."""
 
-from gateway.control import ownership
 from gateway.control.actor import Act, Actor, Change
 from gateway.control.errors import Conflict, NotFound
 from gateway.core.permissions import MANAGE_PEOPLE, covers
-from gateway.store import people, roles
+from gateway.store import people, role_changes, roles
 from gateway.store.roles import Role
 from gateway.store.rows import Page, Window
 
@@ -30,7 +29,7 @@ async def update(actor: Actor, name: str, permissions: list[str]) -> Role:
         role = await roles.set_permissions(act.tx, name, permissions)
         await require_an_admin(act)
         await act.record("role_changed", role=role, before=before.permissions)
-        await ownership.end_borrowing(act.tx, act.author)
+        await role_changes.end_borrowing(act.tx, act.author)
         return role
 
 

@@ -63,6 +63,10 @@ async def update(tx: Connection, person_id: UUID, email: str, role: str) -> User
     return await get(tx, person_id)
 
 
+async def has_leaver(tx: Connection, email: str) -> bool:
+    return bool(await tx.fetchval("SELECT true FROM people WHERE email = $1 AND offboarded_at IS NOT NULL", email))
+
+
 async def password_hash(tx: Connection, person_id: UUID) -> str | None:
     found: str | None = await tx.fetchval("SELECT password_hash FROM people WHERE id = $1", person_id)
     return found

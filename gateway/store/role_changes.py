@@ -1,0 +1,59 @@
+"""What a change of someone's role entails. Whoever makes one holds the organization's lock alone."""
+
+from datetime import datetime
+from uuid import UUID
+
+from gateway import logs
+from gateway.core.permissions import MANAGE_WORKLOADS, covers, holds
+from gateway.store import credentials, people, roles, trail
+from gateway.store.database import Connection
+from gateway.store.people import User
+from gateway.store.roles import Role
+
+
+async def mapped(tx: Connection, name: str | None) -> Role | None:
+    """The role that the file maps a group to. None stands for the empty one. This only reads."""
+    role = await roles.find(tx, name) if name else None
+    if name and not role:
+        logs.warning("mapped_role_missing", role=name)
+    return role
+
+
+async def note_groups_told(tx: Connection, person_id: UUID, at: datetime | None = None) -> None:
+    """By the provider, and by default just now."""
+    query = """
+        UPDATE identities SET groups_as_of = greatest(groups_as_of, coalesce($2, clock_timestamp()))
+        WHERE person_id = $1
+    """
+    await tx.execute(query, person_id, at)
+
+
+async def is_outdated(tx: Connection, person_id: UUID, told_at: datetime) -> bool:
+    """Whether their role was set, or their groups told, in a later second. Tokens are dated no more finely."""
+    query = """
+        SELECT $2 < date_trunc('second', greatest(p.role_set_at, i.groups_as_of))
+        FROM people p JOIN identities i ON i.person_id = p.id WHERE p.id = $1
+    """
+    return bool(await tx.fetchval(query, person_id, told_at))
+
+
+async def on_providers_word(tx: Connection, by: trail.Author, before: User, role: str) -> User:
+    """The last admin stays."""
+    if role == before.role:
+        return before
+    had_admin = await people.has_admin(tx)
+    person = await people.update(tx, before.id, before.email, role)
+    if had_admin and not await people.has_admin(tx):
+        await trail.record_event(tx, "last_admin_kept", by, None, person=before, mapped_role=role)
+        return await people.update(tx, before.id, before.email, before.role)
+    await trail.record_event(tx, "person_changed", by, None, person=person, before=before)
+    await end_borrowing(tx, by)
+    return person
+
+
+async def end_borrowing(tx: Connection, by: trail.Author) -> None:
+    """Revokes the credentials that their minters could no longer mint."""
+    for holder_id, owner_id in await credentials.held_for_others(tx):
+        holder, owner = await people.get(tx, holder_id), await people.get(tx, owner_id)
+        if not (holds(holder.permissions, MANAGE_WORKLOADS) and covers(holder.permissions, owner.permissions)):
+            await credentials.revoke_held_for(tx, by, holder_id, owner_id)
