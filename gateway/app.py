@@ -159,7 +159,8 @@ async def answering(
         context = Context(control, admin_url, agents_url, settings.trusted_proxies, sealer)
         site = Site(agents_url, bool(settings.public_url.agents), admin_url, settings.trusted_proxies)
         well_known = WellKnown(catalogue, agents_url, settings.keys_dir)
-        personal = PersonalAgents(for_calls, catalogue, f"{agents_url}/{mcp.NAME}")
+        stack.callback(asyncio.create_task(control.providers.keep_fresh(catalogue)).cancel)
+        personal = PersonalAgents(for_calls, catalogue, control.providers, f"{agents_url}/{mcp.NAME}")
         proxy = Proxy(gate, site, well_known, {mcp.NAME: mcp.McpServer(gate, personal, well_known)})
         # Stopped in the reverse of this order.
         runners: dict[str, web.AppRunner | web.ServerRunner] = {

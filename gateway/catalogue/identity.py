@@ -104,6 +104,13 @@ class Identity:
         """The first that matches. None stands for the empty role."""
         return next((role for group, role in self.roles.items() if group in groups), None)
 
+    def groups_in(self, claims: Mapping[str, object]) -> list[str] | None:
+        """None if tokens leave roles alone. A claim that is absent or odd is no group, so it can only narrow."""
+        if not (self.roles and self.oidc and self.oidc.groups_claim):
+            return None
+        claimed = claims.get(self.oidc.groups_claim)
+        return [group for group in (claimed if isinstance(claimed, list) else [claimed]) if isinstance(group, str)]
+
 
 def read_identities(sections: Mapping[str, IdentitySection]) -> dict[str, Identity]:
     return {organization: _identity(section) for organization, section in sections.items()}

@@ -1,20 +1,8 @@
 """The role that a provider's groups give a person at sign-in."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from gateway.catalogue.identity import Identity
 from gateway.store import identities, role_changes, trail
 from gateway.store.database import Connection
 from gateway.store.people import User
-
-
-def groups_in(claims: Mapping[str, Any], identity: Identity) -> list[str] | None:
-    """None if sign-ins leave roles alone. A claim that is absent or odd is no group, so it can only narrow."""
-    if not (identity.roles and identity.oidc and identity.oidc.groups_claim):
-        return None
-    claimed = claims.get(identity.oidc.groups_claim)
-    return [group for group in (claimed if isinstance(claimed, list) else [claimed]) if isinstance(group, str)]
 
 
 async def follow(tx: Connection, by: trail.Author, before: User, role: str | None) -> User:

@@ -90,7 +90,7 @@ async def answer(control: Control, organization: str, voucher: str, reply: Mappi
 
 async def sign_in_with(control: Control, answer: Answer, source: str) -> sign_in.IssuedKey:
     async with control.database.transaction(answer.attempt.organization_id) as tx:
-        await database.lock(tx, alone=claimed_roles.groups_in(answer.claims, answer.identity) is not None)
+        await database.lock(tx, alone=answer.identity.groups_in(answer.claims) is not None)
         try:
             person = await identities.resolve(
                 tx, answer.claims, create_people=answer.identity.create_people, source=source
@@ -120,7 +120,7 @@ async def vouch_for_first_passkey(actor: Actor, answer: Answer) -> str:
 
 
 async def _follow_groups(tx: Connection, answer: Answer, person: User, source: str) -> None:
-    if (groups := claimed_roles.groups_in(answer.claims, answer.identity)) is not None:
+    if (groups := answer.identity.groups_in(answer.claims)) is not None:
         by = identities.author(answer.claims, source)
         await claimed_roles.follow(tx, by, person, answer.identity.role_for(groups))
 

@@ -130,13 +130,27 @@ class Reason(StrEnum):
     # fmt: on
 
 
+NEW_JWT = "Get a new token from your identity provider."
+# Nobody can mint a credential for a personal agent, or register another in its place.
+ADVICE_FOR_A_JWT = {
+    Reason.CREDENTIAL_EXPIRED: NEW_JWT,
+    Reason.CREDENTIAL_REVOKED: NEW_JWT,
+    Reason.AGENT_REVOKED: (
+        f"No new token will help, and reactivating a person does not restore their personal agent. {_TELL} "
+        "They can register an ordinary agent, or have an admin or the directory remove them and add them anew."
+    ),
+    Reason.WRITES_OFF: "You can only read. An operator can turn writes on for personal agents; then get a new token.",
+}
+
+
 class Refusal(Exception):
     """A request goes no further. `detail` is one sentence that names the cause."""
 
-    def __init__(self, reason: Reason, detail: str = "") -> None:
+    def __init__(self, reason: Reason, detail: str = "", advice: str | None = None) -> None:
         super().__init__(reason, detail)
         self.reason = reason
         self.detail = detail
+        self.advice = reason.advice if advice is None else advice
 
 
 def ambiguous(detail: str) -> Refusal:

@@ -12,7 +12,7 @@ from gateway.catalogue.identity import Oidc
 from gateway.core.pkce import challenge_of
 from gateway.identity.errors import InvalidToken
 from gateway.identity.fetching import fetch
-from gateway.identity.provider import Provider
+from gateway.identity.provider import Provider, with_subject
 from gateway.identity.published import Metadata
 
 _ADDRESS = ("email", "email_verified")
@@ -63,7 +63,7 @@ class CodeFlow:
         audiences = [claims["aud"]] if isinstance(claims["aud"], str) else claims["aud"]
         if claims.get("azp", audiences[0] if len(audiences) == 1 else None) != self.client.client_id:
             raise InvalidToken("it was made for another client")
-        return await self._completed(claims, tokens.access_token, metadata)
+        return with_subject(await self._completed(claims, tokens.access_token, metadata), self.client.subject_claim)
 
     async def _redeem(self, code: str, metadata: Metadata) -> _Tokens:
         form = {

@@ -5,5 +5,9 @@ class InvalidToken(Exception):
     pass
 
 
+class ExpiredToken(InvalidToken):
+    """The provider did sign it."""
+
+
 class ProviderUnavailable(Exception):
     """It did not answer, or not as an OpenID provider does."""

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +11,8 @@ from joserfc import jwk, jws, jwt
 from joserfc.errors import ClaimError, ExpiredTokenError
 
 from gateway import logs
-from gateway.identity.errors import InvalidToken, ProviderUnavailable
+from gateway.catalogue.model import LiveCatalogue
+from gateway.identity.errors import ExpiredToken, InvalidToken, ProviderUnavailable
 from gateway.identity.published import Metadata, Published, discover
 
 ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA", "Ed25519")
@@ -24,8 +26,8 @@ _REGISTRY = jws.JWSRegistry(algorithms=ALGORITHMS, strict_check_header=False)
 
 
 class Provider:
-    def __init__(self, issuer: str) -> None:
-        self.issuer = issuer
+    def __init__(self, issuer: str, on_withdrawal: Callable[[], None] = lambda: None) -> None:
+        self.issuer, self._on_withdrawal = issuer, on_withdrawal
         self._published: Published | None = None
         self._trouble: str | None = None  # of the last fetch, if it failed
         self._tried_at = self._fetched_at = -math.inf
@@ -60,11 +62,15 @@ class Provider:
         try:
             expected.validate(claims)
         except ExpiredTokenError:
-            raise InvalidToken("it has expired") from None
+            raise ExpiredToken("it has expired") from None
         except ClaimError as error:
             raise InvalidToken(f"its claim {error.claim} is missing or wrong") from None
-        if len(claims["sub"]) > _LONGEST_SUBJECT or not claims["sub"].isprintable():
-            raise InvalidToken("its claim sub is missing or wrong")
+        _subject(claims, "sub")
+
+    def look_again(self) -> None:
+        """In the background, and only if its keys have been needed."""
+        if self._published:
+            self._start_fetching()
 
     async def _current(self) -> Published:
         age = time.monotonic() - self._fetched_at
@@ -89,8 +95,11 @@ class Provider:
 
     async def _fetch(self) -> None:
         try:
-            self._published = await discover(self.issuer)
-            self._fetched_at, self._trouble = time.monotonic(), None
+            published = await discover(self.issuer)
+            if self._published and not self._published.thumbprints() <= published.thumbprints():
+                logs.info("provider_key_withdrawn", issuer=self.issuer)
+                self._on_withdrawal()
+            self._published, self._fetched_at, self._trouble = published, time.monotonic(), None
         except ProviderUnavailable as trouble:
             self._trouble = str(trouble)
             logs.warning("provider_unavailable", issuer=self.issuer, why=self._trouble)
@@ -101,8 +110,36 @@ class Provider:
 class Providers(dict[str, Provider]):
     """By issuer, so that keys outlast a reload. Look up only issuers that the file names."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.on_withdrawal: list[Callable[[], None]] = []  # each is called when a provider has dropped a key
+
     def __missing__(self, issuer: str) -> Provider:
-        return self.setdefault(issuer, Provider(issuer))
+        return self.setdefault(issuer, Provider(issuer, self._announce_withdrawal))
+
+    async def keep_fresh(self, catalogue: LiveCatalogue) -> None:
+        """A token that is remembered asks for no key, so a withdrawal could go unseen."""
+        while True:
+            await asyncio.sleep(FRESH_SECONDS)
+            for identity in catalogue.current.identities.values():
+                if identity.oidc:
+                    self[identity.oidc.issuer].look_again()
+
+    def _announce_withdrawal(self) -> None:
+        for listener in self.on_withdrawal:
+            listener()
+
+
+def with_subject(claims: dict[str, Any], claim: str) -> dict[str, Any]:
+    """With that claim as `sub`. Raises InvalidToken, since the provider's own `sub` might be someone else's there."""
+    return claims | {"sub": _subject(claims, claim)}
+
+
+def _subject(claims: dict[str, Any], claim: str) -> str:
+    subject = claims.get(claim)
+    if not (isinstance(subject, str) and 0 < len(subject) <= _LONGEST_SUBJECT and subject.isprintable()):
+        raise InvalidToken(f"its claim {claim} is missing or wrong")
+    return subject
 
 
 def _header(token: str) -> dict[str, Any]:

@@ -39,6 +39,9 @@ class Published:
         """A token that names none may be any key's."""
         return [key for key in self.keys if kid in (None, key.kid)]
 
+    def thumbprints(self) -> set[str]:
+        return {key.thumbprint() for key in self.keys}
+
 
 async def discover(issuer: str) -> Published:
     """Raises ProviderUnavailable."""

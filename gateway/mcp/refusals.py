@@ -5,7 +5,7 @@ from typing import Any
 from gateway.core.mcp import wire
 from gateway.core.mcp.messages import ProtocolError
 from gateway.core.mcp.wire import Code, Envelope
-from gateway.core.reasons import Reason, Refusal, Verdict
+from gateway.core.reasons import ADVICE_FOR_A_JWT, Reason, Refusal, Verdict
 from gateway.gate.ticket import Ruling
 from gateway.proxy.incoming import Site
 from gateway.proxy.refusals import awaited_approval
@@ -28,7 +28,8 @@ class WithStatus(Envelope):
 
 def of_ruling(ruling: Ruling, site: Site, method: str | None, flaw: Refusal | None = None) -> Envelope:
     decision = ruling.decision
-    refusal = flaw if flaw and flaw.reason is decision.reason else Refusal(decision.reason, decision.detail)
+    advice = ADVICE_FOR_A_JWT.get(decision.reason) if ruling.caller.showed_jwt else None
+    refusal = flaw if flaw and flaw.reason is decision.reason else Refusal(decision.reason, decision.detail, advice)
     return render(refusal, method, decision.verdict, ruling.id, awaited_approval(ruling, site))
 
 
@@ -64,7 +65,7 @@ def _error(status: int, code: int, text: str, data: object) -> Envelope:
 
 
 def _text(refusal: Refusal, approval: dict[str, Any] | None) -> str:
-    error, advice = refusal.reason.error, refusal.reason.advice
+    error, advice = refusal.reason.error, refusal.advice
     for over_http, over_mcp in _IN_MCP_TERMS.items():
         advice = advice.replace(over_http, over_mcp)
     if approval:

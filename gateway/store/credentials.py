@@ -72,11 +72,11 @@ async def create_for_jwt(
     return await rows.one(tx, Credential, query, *values)
 
 
-async def id_for_jwt(tx: Connection, agent_id: UUID, prefix: str, fingerprint: bytes) -> UUID | None:
-    """Alive or not."""
-    query = "SELECT id FROM credentials WHERE prefix = $2 AND workload_id = $1 AND secret_hash = $3"
-    found: UUID | None = await tx.fetchval(query, agent_id, prefix, fingerprint)
-    return found
+async def ids_for_jwt(tx: Connection, prefix: str, fingerprint: bytes) -> tuple[UUID, UUID] | None:
+    """Of its agent and of itself, alive or not."""
+    query = "SELECT workload_id, id FROM credentials WHERE prefix = $1 AND secret_hash = $2"
+    found = await tx.fetchrow(query, prefix, fingerprint)
+    return (found["workload_id"], found["id"]) if found else None
 
 
 async def count_recent(tx: Connection, agent_id: UUID, period: timedelta) -> int:

@@ -32,6 +32,7 @@ class Caller:
     organization: str
     agent_id: UUID
     credential_id: UUID
+    showed_jwt: bool = False
 
 
 class ApprovalQuery(NamedTuple):

@@ -63,8 +63,10 @@ async def update(tx: Connection, person_id: UUID, email: str, role: str) -> User
     return await get(tx, person_id)
 
 
-async def has_leaver(tx: Connection, email: str) -> bool:
-    return bool(await tx.fetchval("SELECT true FROM people WHERE email = $1 AND offboarded_at IS NOT NULL", email))
+async def last_leaving(tx: Connection, email: str) -> datetime | None:
+    """When someone with this address was last offboarded."""
+    moment: datetime | None = await tx.fetchval("SELECT max(offboarded_at) FROM people WHERE email = $1", email)
+    return moment
 
 
 async def password_hash(tx: Connection, person_id: UUID) -> str | None:

@@ -5,7 +5,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from uuid import UUID
 
 from gateway.catalogue.identity import PersonalAgent
 from gateway.core.model import Tool
@@ -17,10 +16,6 @@ from gateway.store.people import User
 from gateway.store.workloads import Agent
 
 MAX_TOKENS_AN_HOUR = 120
-
-
-class TooManyTokens(Exception):
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,18 +31,32 @@ class Admission:
     purpose: str
 
 
-async def admit(tx: Connection, admission: Admission) -> Caller:
-    """The same caller for the same token, however it has fared since. The organization's lock is held, shared.
+async def admitted(tx: Connection, organization: Organization, signed_part: str) -> Caller | None:
+    """The same caller for the same token, however it has fared since, and whoever its subject is by now."""
+    prefix, fingerprint = _marks(organization, signed_part)
+    ids = await credentials.ids_for_jwt(tx, prefix, fingerprint)
+    return Caller(fingerprint, organization.id, organization.name, *ids, showed_jwt=True) if ids else None
+
+
+async def admit(tx: Connection, admission: Admission) -> Caller | None:
+    """None if the person has shown too many tokens. The organization's lock is held.
 
     A stopped agent gets a credential too, so that it is the gate that refuses, and records that.
     """
-    organization = admission.organization
+    organization, signed_part = admission.organization, admission.signed_part
     agent = await _agent(tx, admission)
-    fingerprint = hashlib.sha256(organization.id.bytes + admission.signed_part.encode()).digest()
-    prefix = base64.b32encode(fingerprint).decode()[:12]
-    credential_id = await credentials.id_for_jwt(tx, agent.id, prefix, fingerprint)
-    credential_id = credential_id or await _mint(tx, admission, agent, prefix, fingerprint)
-    return Caller(fingerprint, organization.id, organization.name, agent.id, credential_id)
+    if known := await admitted(tx, organization, signed_part):  # by another worker, while this one awaited its turn
+        return known
+    if await credentials.count_recent(tx, agent.id, timedelta(hours=1)) >= MAX_TOKENS_AN_HOUR:
+        return None
+    await _mint(tx, admission, agent)
+    return await admitted(tx, organization, signed_part)
+
+
+def _marks(organization: Organization, signed_part: str) -> tuple[str, bytes]:
+    """What stands for a credential's prefix, and for the hash of its secret."""
+    fingerprint = hashlib.sha256(organization.id.bytes + signed_part.encode()).digest()
+    return base64.b32encode(fingerprint).decode()[:12], fingerprint
 
 
 async def _agent(tx: Connection, admission: Admission) -> Agent:
@@ -65,9 +74,8 @@ async def _agent(tx: Connection, admission: Admission) -> Agent:
     return agent
 
 
-async def _mint(tx: Connection, admission: Admission, agent: Agent, prefix: str, fingerprint: bytes) -> UUID:
-    if await credentials.count_recent(tx, agent.id, timedelta(hours=1)) >= MAX_TOKENS_AN_HOUR:
-        raise TooManyTokens
+async def _mint(tx: Connection, admission: Admission, agent: Agent) -> None:
+    prefix, fingerprint = _marks(admission.organization, admission.signed_part)
     writes = admission.grant.writes
     credential = await credentials.create_for_jwt(tx, agent.id, prefix, fingerprint, writes, admission.expires_at)
     await trail.record_event(tx, "credential_minted", admission.by, agent.id, credential=credential)
@@ -75,4 +83,3 @@ async def _mint(tx: Connection, admission: Admission, agent: Agent, prefix: str,
         await credentials.revoke(tx, admission.by, agent.id, credential.id)
     else:
         await sessions.begin(tx, admission.by, agent.id, credential.id, admission.purpose, None)
-    return credential.id

@@ -109,3 +109,20 @@ async def test_two_organizations_with_one_issuer_are_not_confused(company):
         ("default", f"user:{company.admin.id}"),
         ("other", f"user:{in_both['id']}"),
     ]
+
+
+async def test_of_two_organizations_a_live_link_is_preferred_to_a_dead_one(company):
+    provider, other = company.provider, await company.remit.found("other")
+    identities = identity(provider, GRANT), identity(provider, organization="other")
+    await company.remit.reload(file_with(company.server, *identities))
+    mover = await company.admin.add_person("files:read")
+    assert (await company.read(company.token(mover.email))).text == "done"
+    (await company.admin.delete(f"/users/{mover.id}")).ok()
+    assert "offboarded" in (await company.read(company.token(mover.email))).error["message"]
+
+    wanted = {"email": mover.email, "role": "member"}
+    moved = (await other.present("POST", "/users", wanted)).ok()
+    (await company.admin.present("POST", "/users", wanted)).ok()
+    for _ in ("by address", "by link"):
+        assert await company.client(company.token(mover.email)).tools() == {}
+    assert (await other.get(f"/agents/user:{moved['id']}")).status == 200

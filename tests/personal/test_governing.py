@@ -116,3 +116,32 @@ async def test_nobody_registers_arms_or_takes_over_a_personal_agent(company):
     assert (await person.get(path)).status == 404
     with pytest.raises(asyncpg.CheckViolationError):
         await company.remit.sql("UPDATE workloads SET delegator_id = $1::text::uuid", person.id)
+
+
+async def test_the_pages_offer_nothing_that_would_be_refused(company):
+    visitor, ordinary = Visitor(company.remit), await company.admin.agent(["files_read"], ["files:read"])
+    await company.read()
+    await visitor.sign_in()
+    offers = [
+        ("credentials", "Mint a credential"),
+        ("credentials", "Rotate"),
+        ("launcher-keys", "Create a launcher key"),
+        ("settings", "Reassign"),
+        ("mcp", "--writes"),
+    ]
+    for tab, offer in offers:
+        usual, personal = [
+            (await visitor.get(f"/agents/{key}/{tab}")).body.decode()
+            for key in (ordinary.key, f"user:{company.admin.id}")
+        ]
+        assert (offer in usual, offer in personal, "A personal agent" in personal) == (True, False, True), offer
+
+
+async def test_whoever_shows_an_expired_token_is_sent_to_the_provider(company):
+    known = company.token()
+    await company.read(known)
+    await company.remit.sql("UPDATE credentials SET expires_at = now()")
+    for token in (known, company.token(exp=int(time.time()) - 120)):
+        refused = await company.read(token)
+        assert refused.status == 401
+        assert refused.error["message"].endswith("Get a new token from your identity provider.")
