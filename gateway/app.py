@@ -187,5 +187,8 @@ def pool_for_humans(login: Login) -> AbstractAsyncContextManager[Database]:
 
 async def _recorded_catalogue(config: Config, database: Database, everyone: list[Organization]) -> Catalogue:
     catalogue = Catalogue(config.upstreams, [organization.name for organization in everyone], config.identities)
+    for name in sorted(config.identities.keys() - {organization.name for organization in everyone}):
+        problem = f"identity.{name}: there is no such organization; mend the name, or create it"
+        logs.warning("identity_organization_unknown", problem=problem)
     await host.record_catalogue(database, catalogue, everyone)
     return catalogue

@@ -26,6 +26,7 @@ CREATE TABLE roles (
     name            text NOT NULL,
     permissions     text[] NOT NULL,
     version         bigint NOT NULL,
+    CONSTRAINT no_access_holds_nothing CHECK (name <> 'no-access' OR permissions = '{}'),
     PRIMARY KEY (organization_id, name)
 );
 CREATE TRIGGER version BEFORE INSERT OR UPDATE ON roles FOR EACH ROW EXECUTE FUNCTION draw_version();

@@ -26,3 +26,7 @@ BEGIN
 END $$;
 CREATE TRIGGER date_role BEFORE UPDATE OF role ON people FOR EACH ROW
     WHEN (NEW.role <> OLD.role) EXECUTE FUNCTION date_role();
+
+-- What was held, at the time, by whoever chose this person's password or saw their invitation.
+ALTER TABLE people ADD COLUMN sponsor_permissions text[];
+GRANT UPDATE (sponsor_permissions) ON people TO :"service";

@@ -14,6 +14,8 @@ from gateway.catalogue.yaml_file import FileSection
 from gateway.core.model import MAX_DECLARED_TOOLS
 from gateway.core.permissions import PERMISSION_PATTERN
 
+_BY_ID = "id:"  # begins a key of `roles` that is a group's external id, and not its name
+
 
 def is_protected(address: str) -> bool:
     """Whether nobody on the network could read or change what is fetched from there."""
@@ -100,9 +102,20 @@ class Identity:
     roles: Mapping[str, str] = field(default_factory=dict)  # a role's name by a group's, in the file's order
     personal_agent: PersonalAgent = PersonalAgent()
 
-    def role_for(self, groups: Collection[str]) -> str | None:
+    @property
+    def group_names(self) -> list[str]:
+        return [key for key in self.roles if not key.startswith(_BY_ID)]
+
+    @property
+    def group_ids(self) -> list[str]:
+        return [key.removeprefix(_BY_ID) for key in self.roles if key.startswith(_BY_ID)]
+
+    def role_for(self, names: Collection[str], ids: Collection[str] = ()) -> str | None:
         """The first that matches. None stands for the empty role."""
-        return next((role for group, role in self.roles.items() if group in groups), None)
+        for key, role in self.roles.items():
+            if key.removeprefix(_BY_ID) in (ids if key.startswith(_BY_ID) else names):
+                return role
+        return None
 
     def groups_in(self, claims: Mapping[str, object]) -> list[str] | None:
         """None if tokens leave roles alone. A claim that is absent or odd is no group, so it can only narrow."""

@@ -108,7 +108,7 @@ async def _record(
 
 
 def _role_of(identity: Identity, label: Label | None) -> str | None:
-    return identity.role_for([label.name, label.external_id or label.name]) if label else None
+    return identity.role_for([label.name], [label.external_id] if label.external_id else []) if label else None
 
 
 async def _existing(tx: Connection, group_id: UUID) -> Group:

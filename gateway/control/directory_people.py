@@ -10,13 +10,13 @@ from gateway.catalogue.identity import Identity
 from gateway.control import directory
 from gateway.control.actor import Act, Actor, Change
 from gateway.control.errors import Conflict, Forbidden, NotFound
-from gateway.control.people import editable, offboard_in, require_unused
+from gateway.control.people import editable, offboard_in, require_may_readdress, require_unused
 from gateway.core.text import fold
 from gateway.core.tokens import TokenKind
 from gateway.store import directory_people, directory_roles, identities, keys, people
 from gateway.store.database import Connection
 from gateway.store.directory import Found, Search
-from gateway.store.directory_people import Entry, Standing
+from gateway.store.directory_people import Entry
 from gateway.store.people import User
 
 
@@ -50,13 +50,13 @@ async def create(actor: Actor, profile: Profile) -> Entry:
     async with directory.changing(actor) as (tx, lock):
         await _require_unnamed(tx, profile.name)
         act = await lock(Change.ALTERS)  # alone, since a first sign-in may be adding the same address
-        await require_unused(act, email)
+        await _require_free(act, email)
         person = await people.create(tx, email, await identities.empty_role(tx, act.author), None)
         await directory_roles.mark_given(tx, person.id)
         await act.record("person_added", person=person, user_name=profile.name, external_id=profile.external_id)
         if profile.active is False:
             await offboard_in(act, person.id)
-        return await _written(tx, person.id, profile, "deactivated" if profile.active is False else "active")
+        return await _written(tx, person.id, profile)
 
 
 async def update(actor: Actor, person_id: UUID, revise: Revise) -> Entry:
@@ -69,25 +69,27 @@ async def update(actor: Actor, person_id: UUID, revise: Revise) -> Entry:
             return entry
         returning = entry.offboarded and wanted.active is True
         act = await lock(Change.STOPS if leaving else Change.ALTERS)
-        person, standing = await editable(act, person_id), entry.standing or "active"
+        person = await editable(act, person_id)
 
         if leaving:
-            standing = standing if person.offboarded_at else "deactivated"
             person = await offboard_in(act, person_id)
         try:
-            person = await _renamed(act, identity, person, before, wanted)
+            if fold(wanted.name) != fold(before.name):
+                await _require_unnamed(tx, wanted.name)
+            # A leaver keeps their address, since that is what keeps a sign-in from making a new person of it.
+            if returning or not person.offboarded_at:
+                person = await _readdressed(act, identity, person, before, wanted)
         except (Conflict, Forbidden):
             if not leaving:
                 raise
             # Nothing that comes with a deactivation may hold it up.
-            return await _written(tx, person_id, before, standing)
+            return await _written(tx, person_id, before)
         if returning:
-            await _reinstate(act, identity, person, standing)
-            standing = "active"
+            await _reinstate(act, identity, person)
         if changed := _differences(before.attributes, wanted.attributes):
             detail = {"user_name": wanted.name, "external_id": wanted.external_id, "changed": changed}
             await act.record("profile_changed", person=await people.get(tx, person_id), **detail)
-        return await _written(tx, person_id, wanted, standing)
+        return await _written(tx, person_id, wanted)
 
 
 async def delete(actor: Actor, person_id: UUID) -> None:
@@ -103,10 +105,8 @@ async def delete(actor: Actor, person_id: UUID) -> None:
         raise NotFound("person")
 
 
-async def _renamed(act: Act, identity: Identity, person: User, before: Profile, wanted: Profile) -> User:
+async def _readdressed(act: Act, identity: Identity, person: User, before: Profile, wanted: Profile) -> User:
     """A first sign-in finds a person by their address, so whoever sets it chooses who they are."""
-    if fold(wanted.name) != fold(before.name):
-        await _require_unnamed(act.tx, wanted.name)
     if wanted.email is None or wanted.email in (before.email, person.email):
         return person
     given = await directory_roles.is_given(act.tx, person.id)
@@ -114,19 +114,20 @@ async def _renamed(act: Act, identity: Identity, person: User, before: Profile, 
         raise Forbidden(
             "kept_by_hand", "This person has a password, or a role that the file does not map. Rename them in Remit."
         )
-    await require_unused(act, wanted.email)
+    if not person.is_linked:
+        require_may_readdress(act)
+    await _require_free(act, wanted.email)
     await keys.revoke_all(act.tx, person.id, [TokenKind.INVITATION])
     renamed = await people.update(act.tx, person.id, wanted.email, person.role)
     await act.record("person_changed", person=renamed, before=person)
     return renamed
 
 
-async def _reinstate(act: Act, identity: Identity, person: User, standing: Standing) -> None:
+async def _reinstate(act: Act, identity: Identity, person: User) -> None:
     """With the role that their groups call for, whatever they had before, and with nothing else."""
-    if standing != "deactivated":
-        raise Forbidden("offboarded_by_hand", "This person was offboarded in Remit. If they are back, add them there.")
     await require_unused(act, person.email)
-    await people.reinstate(act.tx, person.id, await identities.empty_role(act.tx, act.author))
+    if not await people.reinstate(act.tx, person.id, await identities.empty_role(act.tx, act.author)):
+        raise Forbidden("offboarded_by_hand", "This person was offboarded in Remit. If they are back, add them there.")
     await directory_roles.mark_given(act.tx, person.id)
     await act.record("person_reinstated", person=await people.get(act.tx, person.id), before=person)
     await directory.carry_out(act, await directory.moves(act.tx, identity, [person.id], mapped=True))
@@ -137,8 +138,8 @@ def _differences(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
 
 
-async def _written(tx: Connection, person_id: UUID, profile: Profile, standing: Standing) -> Entry:
-    await directory_people.write(tx, person_id, profile.name, profile.external_id, profile.attributes, standing)
+async def _written(tx: Connection, person_id: UUID, profile: Profile) -> Entry:
+    await directory_people.write(tx, person_id, profile.name, profile.external_id, profile.attributes)
     return await directory_people.get(tx, person_id)
 
 
@@ -150,5 +151,19 @@ async def _existing(tx: Connection, person_id: UUID) -> Entry:
 
 
 async def _require_unnamed(tx: Connection, name: str) -> None:
-    if await directory_people.is_named(tx, name):
-        raise Conflict("name_taken", "Someone here already has that userName.")
+    if namesake := await directory_people.find_by_name(tx, name):
+        taken = _kept_by(namesake, "userName") if namesake.offboarded else "Someone here already has that userName."
+        raise Conflict("name_taken", taken)
+
+
+async def _require_free(act: Act, email: str) -> None:
+    await require_unused(act, email)
+    if leaver := await directory_people.find_leaver(act.tx, email):
+        raise Conflict("email_taken", _kept_by(leaver, "address"))
+
+
+def _kept_by(leaver: Entry, what: str) -> str:
+    return (
+        f"That {what} belongs to someone who has left, /Users/{leaver.id}. If they are back, set active to true "
+        "there. To make a new person, delete that user first, or add the address in Remit."
+    )

@@ -19,6 +19,7 @@ from gateway.store import (
     people,
     role_changes,
     roles,
+    sponsors,
     trail,
 )
 from gateway.store.database import Database
@@ -69,6 +70,7 @@ async def restore_admin(db: Database, name: str, email: str, password: str) -> F
         await credentials.revoke_minted_by(tx, HOST, admin.id)
         await role_changes.end_borrowing(tx, HOST)
         await passkeys.remove(tx, admin.id)
+        await sponsors.note(tx, admin.id, None)
         await passwords.forgive_guesses(tx, admin)
         await trail.record_event(tx, "admin_restored", HOST, None, person=admin, before=before, keys_revoked=revoked)
         key = await issue_key(tx, HOST, TokenKind.PERSON, admin.id, TOKEN_LIFE)

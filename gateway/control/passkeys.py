@@ -78,10 +78,12 @@ async def remove(actor: Actor, passkey_id: UUID) -> Passkey:
         removed = await passkeys.remove(act.tx, act.me.id, passkey_id)
         if not removed:
             raise NotFound("passkey")
-        # With none left a password could enrol another, so this would be a way round the requirement.
-        if await passkeys.are_required(act.tx) and not await passkeys.of_person(act.tx, act.me.id):
+        # With none left, a password or a sign-in at the provider could enrol another, and so stand in for a passkey.
+        needed = not act.me.has_password or await passkeys.are_required(act.tx)
+        if needed and not await passkeys.of_person(act.tx, act.me.id):
+            why = "Your organization requires passkeys" if act.me.has_password else "You have no password"
             mend = "Enrol another first; if it is lost, ask an admin to reset your passkeys."
-            raise Conflict("last_passkey", f"Your organization requires passkeys, and this is your last. {mend}")
+            raise Conflict("last_passkey", f"{why}, and this passkey is your last. {mend}")
         revoked = await keys.revoke_all(act.tx, act.me.id, [TokenKind.SIGN_IN], sparing=act.key.id)
         await act.record("passkeys_removed", person=act.me.email, passkeys=removed, keys_revoked=revoked)
         return removed[0]

@@ -6,12 +6,12 @@ from uuid import UUID
 
 from gateway.control import passwords
 from gateway.control.actor import Act, Actor, Change
-from gateway.control.errors import Conflict, Invalid, NotFound
+from gateway.control.errors import Conflict, Forbidden, Invalid, NotFound
 from gateway.control.roles import require_an_admin
 from gateway.control.sign_in import issue_key
-from gateway.core.permissions import MANAGE_PEOPLE, MANAGE_WORKLOADS, covers
+from gateway.core.permissions import EVERYTHING, MANAGE_PEOPLE, MANAGE_WORKLOADS, covers
 from gateway.core.tokens import TokenKind
-from gateway.store import credentials, keys, passkeys, people, role_changes, roles, workloads
+from gateway.store import credentials, keys, passkeys, people, role_changes, roles, sponsors, workloads
 from gateway.store.people import User
 from gateway.store.roles import Role
 from gateway.store.rows import Page, Window
@@ -53,6 +53,8 @@ async def update(actor: Actor, person_id: UUID, email: str | None, role_name: st
             raise Conflict("offboarded", "This person has left. Add them anew if they are back.")
         role = await _assignable_role(act, role_name or before.role)
         renamed = email not in (None, before.email)
+        if renamed:
+            require_may_readdress(act)
         if renamed or not covers(before.permissions, role.permissions):
             act.require_presence()
         if email and renamed:
@@ -65,6 +67,13 @@ async def update(actor: Actor, person_id: UUID, email: str | None, role_name: st
         return person
 
 
+def require_may_readdress(act: Act) -> None:
+    """A provider and a directory both find a person by their address, so whoever sets it chooses who they are."""
+    if not act.holds(EVERYTHING):
+        mend = "Ask an admin, or offboard the person and add the right address."
+        raise Forbidden("permission_required", f"Changing an address needs the permission {EVERYTHING}. {mend}")
+
+
 async def offboard(actor: Actor, person_id: UUID) -> User:
     async with actor.changing(Change.STOPS) as act:
         return await offboard_in(act, person_id)
@@ -72,14 +81,15 @@ async def offboard(actor: Actor, person_id: UUID) -> User:
 
 async def offboard_in(act: Act, person_id: UUID) -> User:
     person = await editable(act, person_id)
-    await people.offboard(act.tx, person_id)
+    by_hand = act.key.kind != "directory"
+    await people.offboard(act.tx, person_id, by_hand=by_hand)
     await require_an_admin(act)
     await passkeys.remove(act.tx, person_id)
     agents = await workloads.revoke_all_of(act.tx, person_id)
     # An operator may have minted for other people's agents too, and would still hold those.
     await credentials.revoke_minted_by(act.tx, act.author, person_id)
     revoked = await keys.revoke_all(act.tx, person_id)
-    if person.offboarded_at is None or agents or revoked:
+    if person.offboarded_at is None or (by_hand and not person.offboarded_by_hand) or agents or revoked:
         await act.record("person_offboarded", person=person, agents_revoked=agents, keys_revoked=revoked)
     return await people.get(act.tx, person_id)
 
@@ -103,6 +113,7 @@ def _require_directory(act: Act) -> None:
 
 
 async def _invited(act: Act, person: User) -> NewUser:
+    await sponsors.note(act.tx, person.id, act.me.permissions)
     token = None
     if not person.has_password:
         await keys.revoke_all(act.tx, person.id, [TokenKind.INVITATION])

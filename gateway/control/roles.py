@@ -12,6 +12,7 @@ async def create(actor: Actor, name: str, permissions: list[str]) -> Role:
     async with actor.changing(Change.ADDS) as act:
         act.require(MANAGE_PEOPLE)
         act.require_covering(permissions, "The role")
+        _require_fit(name, permissions)
         act.require_presence()
         role = await roles.create(act.tx, name, permissions)
         if role is None:
@@ -24,6 +25,7 @@ async def update(actor: Actor, name: str, permissions: list[str]) -> Role:
     async with actor.changing() as act:
         before = await _managed(act, name)
         act.require_covering([*before.permissions, *permissions], "The role")
+        _require_fit(name, permissions)
         if not covers(before.permissions, permissions):
             act.require_presence()
         role = await roles.set_permissions(act.tx, name, permissions)
@@ -31,6 +33,12 @@ async def update(actor: Actor, name: str, permissions: list[str]) -> Role:
         await act.record("role_changed", role=role, before=before.permissions)
         await role_changes.end_borrowing(act.tx, act.author)
         return role
+
+
+def _require_fit(name: str, permissions: list[str]) -> None:
+    if name == roles.NO_ACCESS and permissions:
+        mend = "Map a group to another role instead."
+        raise Conflict("role_reserved", f"Newcomers get the role {name}, so it can hold nothing. {mend}")
 
 
 async def show(actor: Actor, name: str) -> Role:

@@ -90,10 +90,13 @@ async def answer(control: Control, organization: str, voucher: str, reply: Mappi
 
 async def sign_in_with(control: Control, answer: Answer, source: str) -> sign_in.IssuedKey:
     async with control.database.transaction(answer.attempt.organization_id) as tx:
-        await database.lock(tx, alone=answer.identity.groups_in(answer.claims) is not None)
+        known = await identities.linked_person(tx, answer.claims["iss"], answer.claims["sub"])
+        linking = known is None or known.offboarded_at is not None
+        alone = linking or answer.identity.groups_in(answer.claims) is not None  # either may narrow
+        await database.lock(tx, alone=alone)
         try:
             person = await identities.resolve(
-                tx, answer.claims, create_people=answer.identity.create_people, source=source
+                tx, answer.claims, create_people=answer.identity.create_people, source=source, alone=alone
             )
         except identities.Unresolved as unresolved:
             logs.info("sign_in_refused", reason=unresolved.reason, subject=answer.claims["sub"])
@@ -122,7 +125,7 @@ async def vouch_for_first_passkey(actor: Actor, answer: Answer) -> str:
 async def _follow_groups(tx: Connection, answer: Answer, person: User, source: str) -> None:
     if (groups := answer.identity.groups_in(answer.claims)) is not None:
         by = identities.author(answer.claims, source)
-        await claimed_roles.follow(tx, by, person, answer.identity.role_for(groups))
+        await claimed_roles.follow(tx, by, person, answer.identity, groups)
 
 
 def _flow(control: Control, organization: str, oidc: Oidc, voucher: str) -> CodeFlow:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -12,8 +12,6 @@ from gateway.store import rows
 from gateway.store.database import Connection
 from gateway.store.directory import Search, Searchable
 
-Standing = Literal["active", "deactivated", "deleted"]
-
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -22,9 +20,7 @@ class Entry:
     offboarded: bool
     created_at: datetime
     modified_at: datetime
-    # The directory's own word. Both are None until it has said something of this person.
-    attributes: dict[str, Any] | None
-    standing: Standing | None
+    attributes: dict[str, Any] | None  # the directory's own word; none until it has said something of this person
 
 
 def _entry(attributes: str | None, **columns: Any) -> Entry:
@@ -34,7 +30,7 @@ def _entry(attributes: str | None, **columns: Any) -> Entry:
 _EVERYONE = "people it LEFT JOIN directory_profiles d ON d.person_id = it.id"
 # Someone who has left gives way to one who was added by hand under their name, so that no name is shown twice.
 SHOWN = f"""
-    {_EVERYONE} WHERE (it.offboarded_at IS NULL OR d.standing <> 'deleted' AND NOT EXISTS (
+    {_EVERYONE} WHERE (it.offboarded_at IS NULL OR NOT d.deleted AND NOT EXISTS (
         SELECT FROM people heir WHERE heir.email = d.folded_name AND heir.offboarded_at IS NULL
         AND NOT EXISTS (SELECT FROM directory_profiles WHERE person_id = heir.id AND folded_name <> d.folded_name)
     ))
@@ -43,7 +39,7 @@ ENTRIES = Searchable(
     _entry,
     """
     it.id, it.email, it.offboarded_at IS NOT NULL AS offboarded, it.created_at,
-    greatest(it.created_at, it.offboarded_at, d.modified_at) AS modified_at, d.attributes, d.standing
+    greatest(it.created_at, it.offboarded_at, d.modified_at) AS modified_at, d.attributes
     """,
     SHOWN,
     {
@@ -70,21 +66,31 @@ async def get(tx: Connection, person_id: UUID) -> Entry:
     return await rows.one(tx, _entry, f"SELECT {ENTRIES.columns} FROM {_EVERYONE} WHERE it.id = $1", person_id)
 
 
-async def is_named(tx: Connection, name: str) -> bool:
-    return bool(await ENTRIES.items(tx, Search([("name", fold(name))])))
+async def find_by_name(tx: Connection, name: str) -> Entry | None:
+    return next(iter(await ENTRIES.items(tx, Search([("name", fold(name))]))), None)
+
+
+async def find_leaver(tx: Connection, email: str) -> Entry | None:
+    query = f"SELECT {ENTRIES.columns} FROM {SHOWN} AND it.email = $1 AND it.offboarded_at IS NOT NULL LIMIT 1"
+    return await rows.find(tx, _entry, query, email)
 
 
 async def write(
-    tx: Connection, person_id: UUID, name: str, external_id: str | None, attributes: dict[str, Any], standing: Standing
+    tx: Connection,
+    person_id: UUID,
+    name: str,
+    external_id: str | None,
+    attributes: dict[str, Any],
+    deleted: bool = False,
 ) -> None:
     query = """
-        INSERT INTO directory_profiles (person_id, folded_name, external_id, attributes, standing)
+        INSERT INTO directory_profiles (person_id, folded_name, external_id, attributes, deleted)
         VALUES ($1, $2, $3, $4, $5) ON CONFLICT (organization_id, person_id) DO UPDATE
-        SET folded_name = $2, external_id = $3, attributes = $4, standing = $5, modified_at = clock_timestamp()
+        SET folded_name = $2, external_id = $3, attributes = $4, deleted = $5, modified_at = clock_timestamp()
     """
-    await tx.execute(query, person_id, fold(name), external_id, msgspec.json.encode(attributes).decode(), standing)
+    await tx.execute(query, person_id, fold(name), external_id, msgspec.json.encode(attributes).decode(), deleted)
 
 
 async def erase(tx: Connection, person_id: UUID) -> None:
-    await write(tx, person_id, "", None, {}, "deleted")
+    await write(tx, person_id, "", None, {}, deleted=True)
     await tx.execute("DELETE FROM directory_members WHERE person_id = $1", person_id)

@@ -16,26 +16,39 @@ class Cohort:
     role: str
     permissions: list[str]
     given: bool  # whether they have it from the directory
-    groups: list[str]  # the names and external ids of their groups, as far as they were asked about
+    # Of their groups, as far as they were asked about.
+    group_names: list[str]
+    group_ids: list[str]
     people: list[UUID]
 
 
-async def cohorts(tx: Connection, people: Collection[UUID], groups: Collection[str]) -> list[Cohort]:
+async def cohorts(tx: Connection, people: Collection[UUID], names: list[str], external_ids: list[str]) -> list[Cohort]:
     """Leaves out those who are offboarded."""
     query = """
         WITH mapped AS MATERIALIZED (
-            SELECT id, label FROM directory_groups, unnest(ARRAY[name, external_id]) label WHERE label = ANY ($2)
+            SELECT id, name, external_id FROM directory_groups WHERE name = ANY ($2) OR external_id = ANY ($3)
         )
-        SELECT role, given, groups, array_agg(id) AS people, (SELECT permissions FROM roles WHERE name = role)
+        SELECT role, given, array_agg(id) AS people, (SELECT permissions FROM roles WHERE name = role),
+            ARRAY(SELECT name FROM mapped WHERE id = ANY (groups)) AS group_names,
+            ARRAY(SELECT external_id FROM mapped WHERE id = ANY (groups) AND external_id IS NOT NULL) AS group_ids
         FROM (
             SELECT p.id, role, role IS NOT DISTINCT FROM given_role AS given, ARRAY(
-                SELECT label FROM mapped
+                SELECT id FROM mapped
                 WHERE id = ANY (ARRAY(SELECT group_id FROM directory_members WHERE person_id = p.id))
             ) AS groups
             FROM people p WHERE p.id = ANY ($1) AND offboarded_at IS NULL
         ) each_person GROUP BY role, given, groups
     """
-    return await rows.every(tx, Cohort, query, list(people), list(groups))
+    return await rows.every(tx, Cohort, query, list(people), names, external_ids)
+
+
+async def are_kept_for(tx: Connection, person_id: UUID) -> bool:
+    """Whether a directory has described this person, or given them a role."""
+    query = """
+        SELECT given_role IS NOT NULL OR EXISTS (SELECT FROM directory_profiles WHERE person_id = $1)
+        FROM people WHERE id = $1
+    """
+    return bool(await tx.fetchval(query, person_id))
 
 
 async def give(tx: Connection, people: Collection[UUID], before: str, after: str) -> list[UUID]:

@@ -1,12 +1,12 @@
 """Which person a provider's subject is: found by issuer and subject, or linked once by a verified e-mail address."""
 
-import itertools
 import re
 from collections.abc import Mapping
 from typing import Any
 
+from gateway.core.permissions import EVERYTHING
 from gateway.core.tokens import TokenKind
-from gateway.store import keys, people, roles, trail
+from gateway.store import keys, people, roles, sponsors, trail
 from gateway.store.database import Connection
 from gateway.store.people import User
 
@@ -15,6 +15,7 @@ _WORDING = {
     "email_unverified": "The provider gave no verified e-mail address for you. Verify yours there.",
     "unknown_person": "Nobody here has your e-mail address. Ask an admin to add you.",
     "already_linked": "Your e-mail address belongs here to another account of the provider's. Ask an admin.",
+    "sign_in_first": "Sign in once on Remit's pages, by single sign-on, and try again.",
     "offboarded": "You have been offboarded here. Ask an admin to add you anew.",
 }
 
@@ -32,8 +33,10 @@ def author(claims: Mapping[str, Any], source: str | None = None) -> trail.Author
     return trail.Author("provider", name=claims["iss"], source=source)
 
 
-async def resolve(tx: Connection, claims: Mapping[str, Any], *, create_people: bool, source: str | None = None) -> User:
-    """`claims` have been verified, and the caller holds the organization's lock, shared or alone. Raises Unresolved."""
+async def resolve(
+    tx: Connection, claims: Mapping[str, Any], *, create_people: bool, source: str | None = None, alone: bool = False
+) -> User:
+    """`claims` have been verified, and the caller holds the organization's lock, maybe `alone`. Raises Unresolved."""
     issuer, subject = claims["iss"], claims["sub"]
     if (known := await linked_person(tx, issuer, subject)) and not known.offboarded_at:
         return known
@@ -49,6 +52,7 @@ async def resolve(tx: Connection, claims: Mapping[str, Any], *, create_people: b
         person = await _by_email(tx, _verified_email(claims), create_people, by)
     if person.is_linked:
         raise Unresolved("already_linked")
+    await _part_from_sponsor(tx, by, person, alone)
     query = """
         INSERT INTO identities (issuer, subject, person_id) VALUES ($1, $2, $3)
         ON CONFLICT (organization_id, issuer, subject) DO UPDATE SET person_id = excluded.person_id
@@ -69,13 +73,20 @@ async def linked_person(tx: Connection, issuer: str, subject: str) -> User | Non
 
 
 async def empty_role(tx: Connection, by: trail.Author) -> str:
-    """The name of a role that holds nothing: `member`, or one made for the purpose if that has been given something."""
-    names = itertools.chain(("member", "no-access"), (f"no-access-{number}" for number in itertools.count(2)))
-    while True:
-        if made := await roles.create(tx, name := next(names), []):
-            await trail.record_event(tx, "role_created", by, None, role=made)
-        if (role := await roles.find(tx, name)) and not role.permissions:
-            return name
+    """Its name. It is made when it is first needed."""
+    if made := await roles.create(tx, roles.NO_ACCESS, []):
+        await trail.record_event(tx, "role_created", by, None, role=made)
+    return roles.NO_ACCESS
+
+
+async def _part_from_sponsor(tx: Connection, by: trail.Author, person: User, alone: bool) -> None:
+    """From now on the account is this subject's. A sponsor who held everything has nothing to gain by it."""
+    if not person.has_password:
+        await sponsors.note(tx, person.id, None)  # there is at most an invitation, which the link voids
+    elif await sponsors.lacking(tx, [person.id], [EVERYTHING]) and await people.has_admin(tx, besides=person.id):
+        if not alone:
+            raise Unresolved("sign_in_first")
+        await sponsors.shut_out(tx, by, person.id)
 
 
 def _verified_email(claims: Mapping[str, Any]) -> str:

@@ -19,6 +19,7 @@ class User:
     is_linked: bool  # to an account at the organization's provider
     created_at: datetime
     offboarded_at: datetime | None
+    offboarded_by_hand: bool  # so that no directory can bring them back
 
     @property
     def has_joined(self) -> bool:
@@ -32,7 +33,8 @@ class User:
 
 _SELECT = """
     SELECT it.id, it.email, it.role, r.permissions, it.password_hash IS NOT NULL AS has_password,
-           EXISTS (SELECT FROM identities WHERE person_id = it.id) AS is_linked, it.created_at, it.offboarded_at
+           EXISTS (SELECT FROM identities WHERE person_id = it.id) AS is_linked, it.created_at, it.offboarded_at,
+           it.offboarded_by_hand
     FROM people it JOIN roles r ON r.name = it.role
 """
 
@@ -78,20 +80,27 @@ async def set_password_hash(tx: Connection, person_id: UUID, new_hash: str | Non
     await tx.execute("UPDATE people SET password_hash = $2 WHERE id = $1", person_id, new_hash)
 
 
-async def offboard(tx: Connection, person_id: UUID) -> None:
-    query = "UPDATE people SET offboarded_at = now(), password_hash = NULL WHERE id = $1 AND offboarded_at IS NULL"
-    await tx.execute(query, person_id)
+async def offboard(tx: Connection, person_id: UUID, *, by_hand: bool) -> None:
+    query = """
+        UPDATE people SET offboarded_at = coalesce(offboarded_at, now()), offboarded_by_hand = offboarded_by_hand OR $2,
+            password_hash = NULL, sponsor_permissions = NULL
+        WHERE id = $1
+    """
+    await tx.execute(query, person_id, by_hand)
 
 
-async def reinstate(tx: Connection, person_id: UUID, role: str) -> None:
-    await tx.execute("UPDATE people SET offboarded_at = NULL, role = $2 WHERE id = $1", person_id, role)
+async def reinstate(tx: Connection, person_id: UUID, role: str) -> bool:
+    """False if they were offboarded by hand."""
+    query = "UPDATE people SET offboarded_at = NULL, role = $2 WHERE id = $1 AND NOT offboarded_by_hand RETURNING true"
+    return bool(await tx.fetchval(query, person_id, role))
 
 
-async def has_admin(tx: Connection) -> bool:
+async def has_admin(tx: Connection, *, besides: UUID | None = None) -> bool:
     """Someone who holds every permission and can prove presence. Their row stays locked."""
     query = """
         SELECT true FROM people p JOIN roles r ON r.name = p.role
         WHERE '*' = ANY (r.permissions) AND p.offboarded_at IS NULL AND p.password_hash IS NOT NULL
+          AND p.id IS DISTINCT FROM $1
         LIMIT 1 FOR SHARE
     """
-    return bool(await tx.fetchval(query))
+    return bool(await tx.fetchval(query, besides))

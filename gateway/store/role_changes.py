@@ -4,15 +4,18 @@ from datetime import datetime
 from uuid import UUID
 
 from gateway import logs
+from gateway.catalogue.identity import Identity
 from gateway.core.permissions import MANAGE_WORKLOADS, covers, holds
-from gateway.store import credentials, people, roles, trail
+from gateway.store import credentials, directory_roles, people, roles, sponsors, trail
 from gateway.store.database import Connection
 from gateway.store.people import User
 from gateway.store.roles import Role
 
 
-async def mapped(tx: Connection, name: str | None) -> Role | None:
-    """The role that the file maps a group to. None stands for the empty one. This only reads."""
+async def mapped(tx: Connection, identity: Identity, person_id: UUID, groups: list[str]) -> Role | None:
+    """The role that the file maps their claimed groups to. None stands for the empty one. This only reads."""
+    # A claim does not say whether it holds names or ids, so it is read as ids only where it cannot widen.
+    name = identity.role_for(groups, ids=groups if await directory_roles.are_kept_for(tx, person_id) else ())
     role = await roles.find(tx, name) if name else None
     if name and not role:
         logs.warning("mapped_role_missing", role=name)
@@ -38,8 +41,16 @@ async def is_outdated(tx: Connection, person_id: UUID, told_at: datetime) -> boo
 
 
 async def on_providers_word(tx: Connection, by: trail.Author, before: User, role: str) -> User:
-    """The last admin stays."""
+    """The last admin stays. Nor is anyone widened whom a directory keeps, since its word may be the later one."""
     if role == before.role:
+        return before
+    wanted = await roles.find(tx, role)
+    if (
+        wanted
+        and not covers(before.permissions, wanted.permissions)
+        and await directory_roles.are_kept_for(tx, before.id)
+    ):
+        logs.info("role_left_to_directory", person=str(before.id), claimed_role=role)
         return before
     had_admin = await people.has_admin(tx)
     person = await people.update(tx, before.id, before.email, role)
@@ -47,6 +58,7 @@ async def on_providers_word(tx: Connection, by: trail.Author, before: User, role
         await trail.record_event(tx, "last_admin_kept", by, None, person=before, mapped_role=role)
         return await people.update(tx, before.id, before.email, before.role)
     await trail.record_event(tx, "person_changed", by, None, person=person, before=before)
+    await sponsors.shut_out_of_wider_role(tx, by, [person.id], before.permissions, person.permissions)
     await end_borrowing(tx, by)
     return person
 

@@ -7,6 +7,8 @@ from uuid import UUID
 from gateway.store import rows
 from gateway.store.database import Connection
 
+NO_ACCESS = "no-access"  # the empty role: it can never be given a permission
+
 
 @dataclass(frozen=True, slots=True)
 class Role:

@@ -63,7 +63,7 @@ async def follow_groups(
     if issued_at and await role_changes.is_outdated(tx, person.id, issued_at):
         return
     await role_changes.note_groups_told(tx, person.id, issued_at)
-    role = await role_changes.mapped(tx, identity.role_for(groups))
+    role = await role_changes.mapped(tx, identity, person.id, groups)
     if covers(role.permissions if role else (), person.permissions):
         return
     if not alone:

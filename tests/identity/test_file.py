@@ -7,6 +7,8 @@ import pytest
 from gateway.catalogue.load import load
 from gateway.catalogue.model import Catalogue
 from gateway.catalogue.problems import InvalidFile
+from tests.support.secrets import logged
+from tests.support.stack import CRM
 
 
 def loaded(folder, entry):
@@ -44,3 +46,10 @@ def test_it_reaches_a_worker_whole_and_shows_no_secret(tmp_path, monkeypatch):
 def test_a_mistake_is_named(tmp_path, entry, words):
     with pytest.raises(InvalidFile, match=words):
         loaded(tmp_path, entry)
+
+
+async def test_a_name_that_is_no_organizations_is_logged(remit, caplog):
+    await remit.reload(f"{CRM}identity:\n  default: {{create_people: true}}\n  defualt: {{create_people: true}}\n")
+
+    problems = [warning["problem"] for warning in logged(caplog, "identity_organization_unknown")]
+    assert problems == ["identity.defualt: there is no such organization; mend the name, or create it"]

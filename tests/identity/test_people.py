@@ -51,12 +51,15 @@ async def test_a_newcomer_is_created_only_where_the_file_allows_and_only_once(re
 
     assert {reply.status for reply in replies} == {303}
     (added,) = await events(remit, "person_added")
-    assert [added["person"][name] for name in ("role", "permissions", "has_password")] == ["member", [], False]
+    assert [added["person"][name] for name in ("role", "permissions", "has_password")] == ["no-access", [], False]
 
 
-async def test_a_newcomer_gets_nothing_even_if_member_has_been_given_something(remit, employee):
-    (await remit.admin.present("PATCH", "/roles/member", {"permissions": ["crm:read"]})).ok()
+async def test_a_newcomer_gets_nothing_whatever_roles_are_given_before_or_after(remit, employee):
+    wider = {"permissions": ["crm:read"]}
+    assert (await remit.admin.present("POST", "/roles", {"name": "no-access", **wider})).status == 409
     await employee.sign_on(account())
+    (await remit.admin.present("PATCH", "/roles/member", wider)).ok()
+    assert (await remit.admin.present("PATCH", "/roles/no-access", wider)).refusal == (409, "role_reserved")
 
     assert [(await person(remit))[name] for name in ("role", "permissions")] == ["no-access", []]
 
@@ -107,13 +110,13 @@ async def test_each_sign_in_gives_the_first_mapped_role_or_else_the_empty_one(re
 
     for groups, role in (
         (["Support", "Admins"], "admin"),
-        (None, "member"),
+        (None, "no-access"),
         ("Support", "support"),
-        (["admin", "support", "Admins "], "member"),
+        (["admin", "support", "Admins "], "no-access"),
         ([{"name": "Admins"}, "Support"], "support"),
-        ({"Admins": True}, "member"),
+        ({"Admins": True}, "no-access"),
         (["Admins"], "admin"),
-        (["Typo", "Unmapped"], "member"),
+        (["Typo", "Unmapped"], "no-access"),
     ):
         assert (await employee.sign_on(account(groups=groups))).status == 303
         assert (await person(remit))["role"] == role, groups
@@ -149,8 +152,8 @@ async def test_the_last_admin_stays(remit, employee, configure):
     await configure(MAPPED)
     await employee.sign_on(account("admin"))
     assert (await remit.admin.get("/me")).ok()["role"] == "admin"
-    assert [kept["mapped_role"] for kept in await events(remit, "last_admin_kept")] == ["member"]
+    assert [kept["mapped_role"] for kept in await events(remit, "last_admin_kept")] == ["no-access"]
 
     await remit.admin.add_person("*")
     await employee.sign_on(account("admin"))
-    assert (await remit.admin.get("/me")).ok()["role"] == "member"
+    assert (await remit.admin.get("/me")).ok()["role"] == "no-access"

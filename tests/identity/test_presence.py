@@ -102,3 +102,11 @@ async def test_a_code_dies_with_an_offboarding(remit, enrolled):
 async def test_a_code_can_be_sent_nowhere_but_to_a_port(newcomer):
     for odd in ({"port": "80@example.com"}, {"port": "80"}, {"state": "a;b"}, {"challenge": ""}, {"ttl": "9" * 30}):
         assert (await newcomer.get(str(URL(ASKING).update_query(odd)))).status == 422, odd
+
+
+async def test_a_cookie_cannot_remove_the_last_passkey_to_make_way_for_a_first(remit, enrolled):
+    (passkey,) = await remit.sql("SELECT id FROM passkeys")
+    reply = await enrolled.submit(f"/account/passkeys/{passkey['id']}/remove", sure="yes")
+
+    assert b"this passkey is your last" in reply.body
+    assert len(await remit.sql("TABLE passkeys")) == 1

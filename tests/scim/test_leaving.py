@@ -58,6 +58,30 @@ async def test_a_directory_does_not_undo_an_offboarding_by_hand(directory, admin
     assert await directory.find("Users", 'userName eq "sam@example.com"') == [anew]
 
 
+async def test_an_offboarding_by_hand_sticks_though_the_directory_came_first(remit, directory, admin):
+    sam, browser = await directory.user("sam@example.com", active=False), await visiting(remit, admin)
+    offered = f"/people/{sam}/offboard".encode() in (await browser.get(f"/people/{sam}")).body
+    (await admin.delete(f"/users/{sam}")).ok()
+
+    assert [(await directory.set(f"/Users/{sam}", active=active)).status for active in (False, True)] == [200, 403]
+    assert offered
+    assert [event["action"] for event in (await admin.get("/events")).ok()["items"]].count("person_offboarded") == 2
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+async def test_a_leaver_is_renamed_as_entra_does_it_and_keeps_their_address(directory, admin, at_once):
+    sam = await directory.user("sam@example.com")
+    user, renamed = f"/Users/{sam}", {"userName": "5f0c9sam@example.com"}
+    (await directory.set(user, active=False, **(renamed if at_once else {}))).ok()
+
+    assert (await directory.set(user, **renamed)).ok()["userName"] == renamed["userName"]
+    assert await shown(admin, sam, "email") == "sam@example.com"
+    for name in ("sam@example.com", renamed["userName"]):
+        rehired = await directory.post("/Users", {"schemas": [USER], "userName": name})
+        assert rehired.status == 409 and f"{user}. If they are back, set active to true" in rehired.json["detail"]
+    assert (await directory.set(user, active=True, userName="sam@example.com")).ok()["active"] is True
+
+
 async def test_a_put_that_leaves_out_active_reactivates_nobody(directory):
     sam = await directory.user("sam@example.com", active=False)
 

@@ -42,7 +42,7 @@ async def test_okta(remit, directory, admin):
     assert (await directory.operate(group, joining)).status == 204
     assert await shown(admin, sam) == "reader"
     assert (await directory.operate(group, {"op": "remove", "path": f'members[value eq "{sam}"]'})).status == 204
-    assert await shown(admin, sam) == "member"
+    assert await shown(admin, sam) == "no-access"
     whole = (await directory.get(group)).ok() | {"members": [{"value": sam, "display": "Sam@corp.local"}]}
     assert [member["value"] for member in (await directory.put(group, whole)).ok()["members"]] == [sam]
     assert await shown(admin, sam) == "reader"
@@ -58,7 +58,7 @@ async def test_okta(remit, directory, admin):
     assert (await shown(admin, sam, "offboarded_at"), await shown(admin, sam)) == (None, "reader")
 
     assert (await directory.delete(group)).status == 204
-    assert await shown(admin, sam) == "member"
+    assert await shown(admin, sam) == "no-access"
 
 
 async def test_entra(directory, admin):
@@ -86,7 +86,7 @@ async def test_entra(directory, admin):
     )
     assert changed.ok()["name"] == {"givenName": "Sam", "familyName": "Support"}
     assert changed.json["emails"] == [{"type": "work", "value": "sam@example.com"}]
-    assert (await shown(admin, sam, "email"), await shown(admin, sam)) == ("sam@example.com", "member")
+    assert (await shown(admin, sam, "email"), await shown(admin, sam)) == ("sam@example.com", "no-access")
     for condition in ('externalId eq "Sam"', 'emails[type eq "work"].value eq "SAM@example.com"', f'id eq "{sam}"'):
         assert await directory.find("Users", condition) == [sam], condition
     assert await directory.find("Users", 'externalId eq "sam"') == []
@@ -101,7 +101,7 @@ async def test_entra(directory, admin):
     is_member = f'id eq "{writers}" and members[value eq "{sam}"]'
     assert await directory.find("Groups", is_member) == [writers]
     assert (await directory.operate(group, {"op": "Remove", "path": "members", "value": members})).status == 204
-    assert (await directory.find("Groups", is_member), await shown(admin, sam)) == ([], "member")
+    assert (await directory.find("Groups", is_member), await shown(admin, sam)) == ([], "no-access")
 
     disabled = await directory.operate(user, {"op": "Replace", "path": "active", "value": "False"})
     assert disabled.ok()["active"] is (await directory.get(user)).ok()["active"] is False

@@ -25,7 +25,7 @@ async def test_a_group_that_is_only_named_like_a_role_gives_nothing(directory, a
     for name in ("admin", "writer", "admins"):
         await directory.group(name, sam)
 
-    assert await shown(admin, sam) == "member"
+    assert await shown(admin, sam) == "no-access"
 
 
 async def test_a_role_that_was_given_by_hand_stays_unless_the_file_speaks_for_it(directory, admin):
@@ -54,16 +54,15 @@ async def test_a_rename_takes_a_role_away_and_never_gives_one(directory, admin):
     sam = await directory.user("sam@example.com")
     group = f"/Groups/{await directory.group('Readers', sam)}"
 
-    for change in ({"displayName": "Admins"}, {"externalId": "Admins"}):
-        assert (await directory.set(group, **change)).status == 403
+    assert (await directory.set(group, displayName="Admins")).status == 403
     assert await shown(admin, sam) == "reader"
     assert (await directory.set(group, displayName="Former readers")).status == 204
     assert (await directory.set(group, displayName="Readers")).status == 403
-    assert await shown(admin, sam) == "member"
+    assert await shown(admin, sam) == "no-access"
 
 
 async def test_a_group_that_is_mapped_by_its_external_id_may_be_renamed(remit, directory, admin):
-    await remit.reload(mapping("a-8aa1: reader"))
+    await remit.reload(mapping("'id:a-8aa1': reader"))
     sam = await directory.user("sam@example.com")
     group = await directory.group("Support", sam, externalId="a-8aa1")
 
@@ -71,27 +70,38 @@ async def test_a_group_that_is_mapped_by_its_external_id_may_be_renamed(remit, d
     assert await shown(admin, sam) == "reader"
 
 
+async def test_a_name_never_passes_for_an_id_nor_an_id_for_a_name(remit, directory, admin):
+    await remit.reload(mapping("'id:a-8aa1': admin, Writers: writer"))
+    sam = await directory.user("sam@example.com")
+    for name in ("a-8aa1", "id:a-8aa1"):
+        await directory.group(name, sam)
+    chess = await directory.group("Chess", sam, externalId="Writers")
+
+    assert (await directory.set(f"/Groups/{chess}", externalId="a-8aa1")).status == 403
+    assert await shown(admin, sam, "permissions") == []
+
+
 async def test_a_change_to_the_file_takes_effect_when_the_group_is_sent_again(remit, directory, admin):
     sam = await directory.user("sam@example.com")
     group = await directory.group("Support", sam)
 
-    for roles, role in [("Support: writer", "writer"), ("Support: typo", "member"), ("Support: reader", "reader")]:
+    for roles, role in [("Support: writer", "writer"), ("Support: typo", "no-access"), ("Support: reader", "reader")]:
         await remit.reload(mapping(roles))
         await directory.join(group, sam)
         assert await shown(admin, sam) == role
 
     await remit.reload(mapping(""))
     await directory.leave(group, sam)
-    assert await shown(admin, sam) == "member"
+    assert await shown(admin, sam) == "no-access"
 
 
-async def test_the_role_of_someone_in_no_group_holds_nothing_even_if_member_does(directory, admin):
+async def test_the_role_of_someone_in_no_group_holds_nothing_even_if_member_does(remit, directory, admin):
+    await remit.reload(mapping("Staff: member"))
+    sam, kim = await directory.user("sam@example.com"), await directory.user("kim@example.com")
+    await directory.leave(await directory.group("Staff", kim), kim)
     (await admin.present("PATCH", "/roles/member", {"permissions": ["crm:*"]})).ok()
-    sam = await directory.user("sam@example.com")
-    assert await shown(admin, sam, "permissions") == []
 
-    await directory.leave(await directory.group("Readers", sam), sam)
-    assert await shown(admin, sam, "permissions") == []
+    assert await shown(admin, sam, "permissions") == await shown(admin, kim, "permissions") == []
 
 
 async def test_nobody_gains_through_a_token_what_its_maker_lacks(remit, directory, admin):
@@ -110,7 +120,7 @@ async def test_nobody_gains_through_a_token_what_its_maker_lacks(remit, director
         await theirs.set(f"/Users/{admin.id}", active=False),
     ]:
         assert reply.status == 403
-    assert (await shown(admin, sam), await directory.members(admins)) == ("member", {gone})
+    assert (await shown(admin, sam), await directory.members(admins)) == ("no-access", {gone})
     await theirs.group("Writers", sam)
     assert await shown(admin, sam) == "writer"
 

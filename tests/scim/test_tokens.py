@@ -60,7 +60,7 @@ async def test_another_organizations_directory_sees_and_changes_nothing_of_ours(
     await theirs.group("Readers")
     assert await theirs.members(await theirs.group("Admins", sam, namesake)) == {namesake}
 
-    assert (await shown(admin, sam), await shown(neighbour, namesake)) == ("reader", "member")
+    assert (await shown(admin, sam), await shown(neighbour, namesake)) == ("reader", "no-access")
 
 
 async def test_every_change_is_an_event_that_names_the_token(directory, admin):
@@ -78,12 +78,13 @@ async def test_every_change_is_an_event_that_names_the_token(directory, admin):
     events = [event for event in trail.json["items"][::-1] if event["detail"]["by"]["kind"] == "directory"]
     assert {event["detail"]["by"]["key_prefix"] for event in events} == {directory.key["prefix"]}
     assert " ".join(event["action"] for event in events) == (
+        "role_created "
         "person_added person_changed profile_changed group_added group_joined role_given group_renamed role_given "
         "group_deleted group_left person_offboarded profile_changed person_reinstated profile_changed "
         "person_offboarded profile_deleted"
     )
-    given = events[5]["detail"]
-    assert (given["people"], given["before"], given["role"]["permissions"]) == ([sam], "member", ["crm:read"])
+    given = events[6]["detail"]
+    assert (given["people"], given["before"], given["role"]["permissions"]) == ([sam], "no-access", ["crm:read"])
     assert directory.token.encode() not in trail.body
 
 

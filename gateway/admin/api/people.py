@@ -157,7 +157,7 @@ async def show_person(actor: Actor, id: UUID) -> User:
 async def change_person(actor: Actor, id: UUID, body: PersonChange) -> User:
     """Change a person's role or address.
 
-    Needs people:manage, and presence for a wider role or a new address.
+    Needs people:manage, and presence for a wider role. A new address needs presence and every permission.
     """
     return await people.update(actor, id, body.email, body.role)
 
