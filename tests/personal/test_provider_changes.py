@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from gateway.identity import provider as provider_module
+from tests.support.clients import PASSWORD
 from tests.support.mcp_wire import RawClient
 from tests.support.personal import GRANT, Company, file_with
 from tests.support.scim import Directory, shown
@@ -192,3 +193,22 @@ async def test_another_claim_may_say_who_a_token_is(office, setting, id_token, a
     assert (await office.read(office.token(**access_token))).text == "done"
     for odd in (None, 7, "", "\0"):
         assert (await office.read(office.token(sub="7", oid=odd, uid=odd))).status == 401
+
+
+async def test_a_link_that_shuts_out_a_sponsor_is_left_to_a_sign_in(office):
+    manager = await office.admin.add_person("people:manage", "files:read")
+    (await manager.present("POST", "/users", {"email": SAM, "role": "reader", "password": PASSWORD})).ok()
+
+    assert (await office.read()).status == 401
+    await office.sign_on()
+    assert (await office.read()).text == "done"
+
+
+async def test_a_token_keeps_a_role_that_the_directory_maps_by_id(office):
+    await office.configure("roles: {'id:7f3a': writer}")
+    directory = await Directory.of(office.admin)
+    sam = await directory.user(SAM)
+    await directory.group("Editors", sam, externalId="7f3a")
+
+    assert await office.role_after(sam, groups=["7f3a"]) == "writer"
+    assert await office.role_after(sam, groups=[]) == "no-access"
