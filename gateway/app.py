@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -79,6 +79,8 @@ class Running:
         async with self._reloading:
             try:
                 config = await asyncio.to_thread(load, path)
+                # A listener speaks TLS until a restart, so it keeps a certificate that has left the file.
+                config = replace(config, certificates={**self.catalogue.current.certificates, **config.certificates})
                 everyone = await organizations.everyone(self.database)
                 self.catalogue.current = await _recorded_catalogue(config, self.database, everyone)
                 self.notifier.use(config.destinations, everyone)
@@ -94,7 +96,7 @@ class Running:
             logs.info("catalogue_loaded", upstreams=len(config.upstreams))
             if config.settings != self.settings:
                 logs.warning(
-                    "restart_needed", why="only upstreams, their tools, identity, notify and signals are reloaded"
+                    "restart_needed", why="only upstreams, identity, notify, signals and certificates are reloaded"
                 )
 
 
@@ -168,7 +170,8 @@ async def answering(
             "agents": web.ServerRunner(Listener(proxy.handle, **listeners.OPTIONS), shutdown_timeout=DRAIN_SECONDS),
         }
         for name, runner in runners.items():
-            await stack.enter_async_context(listeners.serving(runner, sockets[name]))
+            tls = listeners.renewing_tls(name, catalogue) if name in settings.with_tls else None
+            await stack.enter_async_context(listeners.serving(runner, sockets[name], tls))
         stack.callback(gate.watch.release_waiters)
         yield
 
@@ -186,7 +189,8 @@ def pool_for_humans(login: Login) -> AbstractAsyncContextManager[Database]:
 
 
 async def _recorded_catalogue(config: Config, database: Database, everyone: list[Organization]) -> Catalogue:
-    catalogue = Catalogue(config.upstreams, [organization.name for organization in everyone], config.identities)
+    names = [organization.name for organization in everyone]
+    catalogue = Catalogue(config.upstreams, names, config.identities, config.certificates)
     for name in sorted(config.identities.keys() - {organization.name for organization in everyone}):
         problem = f"identity.{name}: there is no such organization; mend the name, or create it"
         logs.warning("identity_organization_unknown", problem=problem)

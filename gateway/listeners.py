@@ -1,19 +1,25 @@
 """The listening sockets, and serving on them."""
 
+import asyncio
 import socket
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from typing import Any
 
 from aiohttp import web
 
 from gateway import logs
+from gateway.catalogue.model import LiveCatalogue
+from gateway.catalogue.tls import Tls
 from gateway.catalogue.values import Address
 
 Sockets = Mapping[str, socket.socket]  # by their names under `listen`
 
 # No access log: it would hold queries.
 OPTIONS: dict[str, Any] = {"access_log": None, "keepalive_timeout": 75, "auto_decompress": False}
+HANDSHAKE_SECONDS = 10.0
 _BACKLOG = 1024
 
 
@@ -57,11 +63,40 @@ def announce(sockets: Sockets) -> None:
     logs.info("listening", **{name: ":".join(map(str, bound.getsockname()[:2])) for name, bound in sockets.items()})
 
 
+def renewing_tls(name: str, catalogue: LiveCatalogue) -> ssl.SSLContext:
+    """Each handshake presents the certificate that was last loaded for this listener."""
+    context_for = lru_cache(maxsize=1)(Tls.server_context)
+
+    def choose(connection: ssl.SSLObject | ssl.SSLSocket, server_name: str | None, _: object) -> None:
+        connection.context = context_for(catalogue.current.certificates[name])
+
+    first = context_for(catalogue.current.certificates[name])
+    first.sni_callback = choose  # called even if the client names no server
+    return first
+
+
+class _TlsSite(web.SockSite):
+    """aiohttp's own cannot limit the handshake."""
+
+    async def start(self) -> None:
+        await web.BaseSite.start(self)
+        assert self._runner.server  # noqa: S101
+        self._server = await asyncio.get_running_loop().create_server(
+            self._runner.server,
+            sock=self._sock,
+            backlog=self._backlog,
+            ssl=self._ssl_context,
+            ssl_handshake_timeout=HANDSHAKE_SECONDS,
+        )
+
+
 @asynccontextmanager
-async def serving(runner: web.AppRunner | web.ServerRunner, bound: socket.socket) -> AsyncIterator[None]:
+async def serving(
+    runner: web.AppRunner | web.ServerRunner, bound: socket.socket, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[None]:
     await runner.setup()
     try:
-        await web.SockSite(runner, bound, backlog=_BACKLOG).start()
+        await (_TlsSite if tls else web.SockSite)(runner, bound, backlog=_BACKLOG, ssl_context=tls).start()
         yield
     finally:
         await runner.cleanup()

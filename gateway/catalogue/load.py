@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gateway.catalogue.attestation import Attestation
+from gateway.catalogue.certificates import read_certificates
 from gateway.catalogue.destinations import read_destinations
 from gateway.catalogue.expectations import Expectations
 from gateway.catalogue.identity import read_identities
@@ -31,12 +32,14 @@ def load(path: Path, read: Callable[[Path], YamlFile] = read_yaml) -> Config:
         except InvalidFile as invalid:
             loader.problems += invalid.problems
     destinations = read_destinations(file, main.notify, loader.problems)
+    certificates = read_certificates(file, main, loader.problems)
     if loader.problems:
         raise InvalidFile(*loader.problems)
 
     settings = Settings(
         listen=main.listen,
         public_url=main.public_url,
+        with_tls=frozenset(certificates),
         state_dir=(path.parent / main.state_dir).resolve(),
         keys_dir=(path.parent / (main.keys_dir or main.state_dir / "keys")).resolve(),
         trusted_proxies=tuple(main.trusted_proxies),
@@ -47,7 +50,7 @@ def load(path: Path, read: Callable[[Path], YamlFile] = read_yaml) -> Config:
             Attestation(settings.agents_url(), name, settings.keys_dir)
         )
     expectations = Expectations(main.signals, loader.schedules)
-    return Config(settings, loader.upstreams, destinations, expectations, read_identities(main.identity))
+    return Config(settings, loader.upstreams, destinations, expectations, read_identities(main.identity), certificates)
 
 
 class _Loader:

@@ -31,16 +31,20 @@ _NO_IDENTITY = Identity()
 class Settings:
     listen: Listen
     public_url: PublicUrls
+    with_tls: frozenset[str]  # listeners, by name
     state_dir: Path
     keys_dir: Path
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...]
     database_url: str | None = field(repr=False)
 
     def agents_url(self, bound_port: int | None = None) -> str:
-        return self.public_url.agents or f"http://localhost:{bound_port or self.listen.agents.port}"
+        return self.public_url.agents or self._local_url("agents", bound_port or self.listen.agents.port)
 
     def admin_url(self, bound_port: int | None = None) -> str:
-        return self.public_url.admin or f"http://localhost:{bound_port or self.listen.admin.port}"
+        return self.public_url.admin or self._local_url("admin", bound_port or self.listen.admin.port)
+
+    def _local_url(self, listener: str, port: int) -> str:
+        return f"{'https' if listener in self.with_tls else 'http'}://localhost:{port}"
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -121,6 +125,7 @@ class Config:
     destinations: Destinations
     expectations: Expectations
     identities: Mapping[str, Identity]  # by organization
+    certificates: Mapping[str, Tls]  # by listener
 
 
 class Catalogue:
@@ -131,6 +136,7 @@ class Catalogue:
         upstreams: Mapping[str, Upstream],
         organizations: Sequence[str],
         identities: Mapping[str, Identity] | None = None,
+        certificates: Mapping[str, Tls] | None = None,
     ) -> None:
         """Raises InvalidFile if there are several organizations and an upstream names none."""
         unowned = [upstream.if_unowned for upstream in upstreams.values() if upstream.organization is None]
@@ -140,6 +146,7 @@ class Catalogue:
         sole = organizations[0] if organizations else DEFAULT_ORGANIZATION
         self.upstreams = upstreams
         self.identities = identities or {}
+        self.certificates = certificates or {}  # here, so that a reload takes them to every worker
         self._owners = {name: upstream.organization or sole for name, upstream in upstreams.items()}
         self._tools: dict[str, dict[str, Tool]] = {}
         for name, upstream in upstreams.items():

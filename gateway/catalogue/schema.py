@@ -16,6 +16,7 @@ from gateway.catalogue.values import (
     DatabaseUrl,
     Directory,
     FieldName,
+    FilePath,
     FilePattern,
     HeaderName,
     ListenAddress,
@@ -117,6 +118,16 @@ class PublicUrls(FileSection, frozen=True):
     admin: PublicUrl | None = None
 
 
+class CertificateSection(FileSection, frozen=True):
+    certificate: FilePath
+    key: FilePath | None = None
+
+
+class ListenersTls(FileSection, frozen=True):
+    agents: CertificateSection | None = None
+    admin: CertificateSection | None = None
+
+
 class IncludedFile(FileSection, frozen=True):
     upstreams: dict[UpstreamName, UpstreamSection] = {}
 
@@ -124,6 +135,7 @@ class IncludedFile(FileSection, frozen=True):
 class MainFile(IncludedFile, frozen=True):
     listen: Listen = Listen()
     public_url: PublicUrls = PublicUrls()
+    tls: ListenersTls = ListenersTls()
     database_url: DatabaseUrl | None = None
     state_dir: Directory = Path(".remit")
     keys_dir: Directory | None = None

@@ -1,4 +1,4 @@
-"""Whom the gateway trusts as an upstream, and how it proves itself to one."""
+"""Whom the gateway trusts as an upstream, and how it proves itself to one or to its own clients."""
 
 import secrets
 import ssl
@@ -27,6 +27,14 @@ class Tls:
         context.set_alpn_protocols(["http/1.1"])
         if self.certificate and self.key:
             _present(context, self.certificate, self.key)
+        return context
+
+    def server_context(self) -> ssl.SSLContext:
+        """Raises ValueError."""
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        context.options |= ssl.OP_NO_RENEGOTIATION
+        context.set_alpn_protocols(["http/1.1"])
+        _present(context, self.certificate or "", self.key or "")
         return context
 
 

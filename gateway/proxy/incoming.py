@@ -60,7 +60,7 @@ class Incoming:
         host = self.request.headers.get("Host", "")
         if self.site.agents_url_is_set or not _HOST.fullmatch(host):
             return self.site.agents_url
-        return f"http://{host}"
+        return f"{self.request.scheme}://{host}"
 
     def header(self, name: str) -> str | None:
         values = self.request.headers.getall(name, ())

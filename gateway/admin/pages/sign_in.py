@@ -43,7 +43,7 @@ async def submit_sign_in(visit: Visit) -> web.Response:
     except Declined as declined:
         ask_organization = bool(organization) or declined.reason == "organization_required"
         return _form(visit, declined, email, organization, ask_organization)
-    return _with_cookie(visit, redirect(_next_path(visit)), COOKIE, key.token, sign_in.SIGN_IN_LIFE)
+    return _with_cookie(redirect(_next_path(visit)), COOKIE, key.token, sign_in.SIGN_IN_LIFE)
 
 
 @routes.get("/sign-in/oidc/{organization}")
@@ -58,7 +58,7 @@ async def go_to_provider(visit: Visit) -> web.Response:
     organization, afresh = request.match_info["organization"], "afresh" in request.query
     begun = await single_sign_on.begin(control, organization, _next_path(visit), visit.source, afresh=afresh)
     life = single_sign_on.ATTEMPT_LIFE
-    return _with_cookie(visit, redirect(begun.url), ATTEMPT_COOKIE, begun.voucher, life, _ATTEMPT_PATH)
+    return _with_cookie(redirect(begun.url), ATTEMPT_COOKIE, begun.voucher, life, _ATTEMPT_PATH)
 
 
 @routes.get(single_sign_on.CALLBACK_PATH, allow_head=False)
@@ -73,7 +73,7 @@ async def back_from_provider(visit: Visit) -> web.Response:
         key = await single_sign_on.sign_in_with(control, answer, visit.source)
     except Unauthenticated as declined:
         return _form(visit, declined)
-    return _with_cookie(visit, redirect(answer.attempt.next_path), COOKIE, key.token, sign_in.SIGN_IN_LIFE)
+    return _with_cookie(redirect(answer.attempt.next_path), COOKIE, key.token, sign_in.SIGN_IN_LIFE)
 
 
 async def _first_passkey(visit: Visit, answer: single_sign_on.Answer) -> web.Response:
@@ -146,9 +146,6 @@ def _next_path(visit: Visit) -> str:
     return wanted if wanted.startswith("/") and len(wanted) <= _LONGEST_NEXT and _OWN_PATH.fullmatch(wanted) else "/"
 
 
-def _with_cookie(
-    visit: Visit, response: web.Response, name: str, value: str, life: timedelta, path: str = "/"
-) -> web.Response:
-    secure, seconds = visit.context.admin_url.startswith("https:"), int(life.total_seconds())
-    response.set_cookie(name, value, max_age=seconds, path=path, httponly=True, samesite="Lax", secure=secure)
+def _with_cookie(response: web.Response, name: str, value: str, life: timedelta, path: str = "/") -> web.Response:
+    response.set_cookie(name, value, max_age=int(life.total_seconds()), path=path, httponly=True, samesite="Lax")
     return response

@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import time
 import urllib.error
 import urllib.request
@@ -115,8 +116,11 @@ class Client:
                 raise Refused(refusal.code, said["reason"], said.get("message", said["error"])) from None
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
-            cause = getattr(cause, "strerror", None) or cause
             mend = "Is 'remit serve' running? REMIT_URL names the admin listener."
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                cause = f"its certificate is not trusted ({cause.verify_message.rstrip('.')})"
+                mend = "Use a name that the certificate has. For a private CA, name its file in SSL_CERT_FILE."
+            cause = getattr(cause, "strerror", None) or cause
             raise Refused(_UNREACHABLE, "unreachable", f"Cannot reach {self._origin}: {cause}.\n{mend}") from None
         except (ValueError, LookupError, TypeError):
             mend = "REMIT_URL names the admin listener."
