@@ -19,7 +19,6 @@ _ASK_EVERY_SECONDS = 0.25
 _NOT_READY_AFTER_SECONDS = 5
 _KILL_AFTER_SECONDS = 60  # of silence, or of draining
 _LONGEST_PAUSE_SECONDS = 30
-_STEADY_SECONDS = 30  # a worker that lives this long starts the pauses afresh
 
 
 class CannotStart(Exception):
@@ -64,18 +63,17 @@ class Slot:
         """Gives up only if the first worker never answers."""
         pause = 0
         while True:
-            born = time.monotonic()
             try:
                 await self._run_worker()
             except (*CLOSED, TimeoutError):
                 pass
             except Exception:
                 logs.exception("worker_failed", slot=self._number)
+            if self._serving is not None:
+                pause = 0  # it did start, so the next will, and a pause would only leave callers waiting
             self._serving = None
             status = await self._ended()
             self._given = None
-            if time.monotonic() - born > _STEADY_SECONDS:
-                pause = 0
             logs.warning("worker_ended", slot=self._number, status=status, pause=pause)
             if self._heard_at is None:
                 return

@@ -214,6 +214,13 @@ async def test_a_worker_that_cannot_start_ends_the_command_at_first_and_is_tried
     await readiness_becomes(serving, 200)
 
 
+async def test_a_worker_that_did_start_is_replaced_at_once_however_often_it_dies(serving):
+    for _ in range(2):
+        await replace(serving, 0)
+
+    assert [line["pause"] for line in serving.process.events("worker_ended")] == [0, 0]
+
+
 async def test_workers_share_the_embedded_database_which_the_supervisor_revives_and_stops(host, crm):
     host.write(crm)
     token = await host.found()
