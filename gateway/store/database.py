@@ -1,17 +1,19 @@
 """Connections as the weak role, each under a deadline and within one organization."""
 
 import asyncio
+import math
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 from uuid import UUID
 
 import asyncpg
 
 from gateway import metrics
+from gateway.store import hosts
 
 if TYPE_CHECKING:
     Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
@@ -55,12 +57,19 @@ class Login:
         return {"dsn": self.dsn, "database": self.database, "user": self.user, "password": self.password}
 
 
+class _Dated(hosts.Direct):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.opened_at = time.monotonic()
+
+
 class Database:
     def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", share: int, name: str, spares: int) -> None:
         self._pool = pool
         # Kept out of the pool while nobody waits: the way in and out costs a lone call more than its decision.
         self._spares: list[tuple[Connection, float]] = []
         self._most_spares, self._queued = spares, 0
+        self._gave_up_at = -math.inf
         self._waits = metrics.database_wait_seconds.labels(name)
         self._busy = metrics.database_busy_seconds.labels(name)
         self._shares: defaultdict[UUID | None, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(share))
@@ -76,7 +85,7 @@ class Database:
                 connection = self._take_spare() or await self._acquire()
                 given_at = time.monotonic()
                 # Against a frozen server a cancelled query waits for ever; only closing the socket ends it.
-                timer = asyncio.get_running_loop().call_later(DEADLINE_SECONDS, _terminate, connection)
+                timer = asyncio.get_running_loop().call_later(DEADLINE_SECONDS, self._give_up, connection)
                 try:
                     yield connection
                     is_sound = _is_ready(connection)
@@ -105,7 +114,7 @@ class Database:
     def _take_spare(self) -> Connection | None:
         while self._spares:
             spare, since = self._spares.pop()
-            if time.monotonic() - since < IDLE_SECONDS and _is_ready(spare):
+            if time.monotonic() - since < IDLE_SECONDS and _is_ready(spare) and not self._is_suspect(spare):
                 return spare
             _terminate(spare)  # which frees its place in the pool
         return None
@@ -113,9 +122,19 @@ class Database:
     async def _acquire(self) -> Connection:
         self._queued += 1
         try:
-            return await self._pool.acquire(timeout=DEADLINE_SECONDS)
+            while self._is_suspect(connection := await self._pool.acquire(timeout=DEADLINE_SECONDS)):
+                _terminate(connection)
+            return connection
         finally:
             self._queued -= 1
+
+    def _give_up(self, connection: Connection) -> None:
+        self._gave_up_at = time.monotonic()
+        _terminate(connection)
+
+    def _is_suspect(self, connection: Connection) -> bool:
+        """If a server is gone without a word, each connection to it would take a whole deadline to find that out."""
+        return cast(_Dated, connection).opened_at < self._gave_up_at
 
     async def is_up(self) -> bool:
         with suppress(Unavailable):
@@ -131,6 +150,8 @@ async def open_database(
     """`name` is the pool's in the metrics."""
     pool = await asyncpg.create_pool(
         **login.arguments,
+        connect=hosts.connect,
+        connection_class=_Dated,
         min_size=0,
         max_size=size,
         max_inactive_connection_lifetime=IDLE_SECONDS,

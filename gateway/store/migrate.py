@@ -4,16 +4,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import asyncpg
 
 from gateway.assets import MIGRATIONS
+from gateway.store import hosts
 from gateway.store.database import DatabaseProblem, Login
-
-if TYPE_CHECKING:
-    _Direct: TypeAlias = asyncpg.Connection[asyncpg.Record]
+from gateway.store.hosts import Direct
 
 OLDEST_POSTGRES = 15
 
@@ -52,11 +50,15 @@ def url_of(login: Login) -> str:
 
 
 @asynccontextmanager
-async def _connected(login: Login) -> AsyncIterator["_Direct"]:
+async def _connected(login: Login) -> AsyncIterator[Direct]:
     try:
-        connection = await asyncpg.connect(**login.arguments, timeout=10)
+        connection = await hosts.connect(**login.arguments, timeout=10)
     except (ValueError, asyncpg.InterfaceError):
         raise DatabaseProblem("database_url cannot be read; percent-encode any @, / or # in the password.") from None
+    except asyncpg.TargetServerAttributeNotMatched:
+        raise DatabaseProblem(
+            "No host in database_url takes writes. Start the primary, or promote a standby."
+        ) from None
     except (OSError, asyncpg.PostgresError) as error:
         who = f" as {login.user}" if login.user else ""
         raise DatabaseProblem(f"Cannot connect to the database{who}: {str(error) or 'no answer'}.") from None
@@ -69,12 +71,12 @@ async def _connected(login: Login) -> AsyncIterator["_Direct"]:
         await connection.close()
 
 
-async def _may_migrate(connection: "_Direct") -> bool:
+async def _may_migrate(connection: Direct) -> bool:
     owns = await connection.fetchval("SELECT pg_has_role(nspowner, 'USAGE') FROM pg_namespace WHERE nspname = 'remit'")
     return owns is None or bool(owns)
 
 
-async def _apply(connection: "_Direct") -> list[str]:
+async def _apply(connection: Direct) -> list[str]:
     async with connection.transaction(isolation="read_committed"):
         # Nodes that start together take turns, and the later ones find nothing to do.
         await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended('remit migrations', 0))")
@@ -96,7 +98,7 @@ async def _apply(connection: "_Direct") -> list[str]:
     return [file.stem for file in pending]
 
 
-async def _pending(connection: "_Direct") -> list[Path]:
+async def _pending(connection: Direct) -> list[Path]:
     applied = {row["name"] for row in await connection.fetch("SELECT name FROM remit.migrations")}
     files = sorted(MIGRATIONS.glob("*.sql"))
     if applied - {file.stem for file in files}:
@@ -104,7 +106,7 @@ async def _pending(connection: "_Direct") -> list[Path]:
     return [file for file in files if file.stem not in applied]
 
 
-async def _require_weak(connection: "_Direct") -> None:
+async def _require_weak(connection: Direct) -> None:
     if await connection.fetchval("""
         SELECT rolsuper OR rolbypassrls OR rolcreaterole
                OR has_table_privilege('remit.trail', 'UPDATE, DELETE, TRUNCATE')
