@@ -6,7 +6,7 @@ from gateway import logs
 from gateway.core import tokens
 from gateway.gate.batching import Batcher, answer, cannot_decide
 from gateway.store import gate as store
-from gateway.store.database import Database
+from gateway.store.database import Database, Unavailable
 from gateway.store.gate import Caller
 
 _MAX_REMEMBERED = 100_000
@@ -35,8 +35,11 @@ class Authenticator:
     async def _look_up(self, questions: list[_Question]) -> None:
         try:
             callers = await store.find_callers(self._database, [token for token, _ in questions])
-        except Exception:
-            logs.exception("authentication_failed")
+        except Exception as failure:
+            if isinstance(failure, Unavailable):
+                logs.warning("database_unavailable", cause=str(failure), calls=len(questions))
+            else:
+                logs.exception("authentication_failed")
             for _, found in questions + self._questions.take_queued():
                 cannot_decide(found)
             return
