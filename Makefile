@@ -1,8 +1,9 @@
 PYTHON ?= python3
+SOAK ?= faults
 RESULTS ?= .venv/bench.json
 BIN := .venv/bin
 
-.PHONY: demo test lint format bench bench-peers bench-chart bench-pages bench-trail
+.PHONY: demo test lint format soak bench bench-peers bench-chart bench-pages bench-trail
 
 demo: .venv/.runs
 	@$(BIN)/remit demo
@@ -19,6 +20,9 @@ lint: .venv/.tests
 format: .venv/.tests
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+soak: .venv/.tests
+	$(BIN)/python -m tests.faults $(SOAK)
 
 bench: .venv/.runs
 	$(BIN)/python -m benchmarks --json $(RESULTS) $(ROWS)

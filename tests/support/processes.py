@@ -53,8 +53,8 @@ class Process:
     """Writes to files, so that it never blocks on a full pipe."""
 
     def __init__(self, command, folder, environment, stdin, outputs):
-        self._out, self._err = outputs.with_suffix(".out"), outputs.with_suffix(".err")
-        with self._out.open("wb") as out, self._err.open("wb") as err, tempfile.TemporaryFile() as typed:
+        self._out, self.err_file = outputs.with_suffix(".out"), outputs.with_suffix(".err")
+        with self._out.open("wb") as out, self.err_file.open("wb") as err, tempfile.TemporaryFile() as typed:
             typed.write(stdin.encode(errors="surrogateescape"))
             typed.seek(0)
             self._child = subprocess.Popen(
@@ -68,7 +68,7 @@ class Process:
 
     @property
     def err(self):
-        return self._err.read_text()
+        return self.err_file.read_text()
 
     @property
     def status(self):
@@ -129,10 +129,11 @@ class Host:
 
     @classmethod
     @asynccontextmanager
-    async def opened(cls, folder):
-        with tempfile.TemporaryDirectory() as outputs:
+    async def opened(cls, folder, outputs=None):
+        """What commands print is thrown away at the end, unless there is a folder for `outputs`."""
+        with tempfile.TemporaryDirectory() as scratch:
             async with plain_session() as http:
-                self = cls(folder, Path(outputs), http)
+                self = cls(folder, outputs or Path(scratch), http)
                 try:
                     yield self
                 finally:
