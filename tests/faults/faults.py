@@ -110,6 +110,7 @@ class Faults:
                 async with asyncio.timeout(PATIENCE):
                     while b"No space left on device" not in log.read():
                         await asyncio.to_thread(server.disk.fill)  # again, since a checkpoint makes room
+                        await server.use_up_wal_segment()
                         await asyncio.sleep(_PROBE_SECONDS)
                 await asyncio.sleep(self._seconds)
             finally:
@@ -142,9 +143,9 @@ class Faults:
         await self._trouble_upstream("drop")
 
     async def _trouble_upstream(self, trouble):
-        self._upstream.troubled.clear()
+        self._upstream.troubled_a_write.clear()
         self._upstream.trouble = trouble
-        await asyncio.wait_for(self._upstream.troubled.wait(), PATIENCE)
+        await asyncio.wait_for(self._upstream.troubled_a_write.wait(), PATIENCE)
         await asyncio.sleep(self._seconds)
         self._upstream.trouble = None
         await self._resumed()

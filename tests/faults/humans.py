@@ -133,7 +133,8 @@ class Humans:
                 line = f"POST /approvals/{approval}/approve"
                 await self._try_to_approve_itself(grant, line)
                 self._ledger.add(Approval(approval, refund_of(charge)))
-                await asyncio.gather(self._ask(person, line, {"presence": PRESENCE}, or_else=409), race())
+                approver = self._chance.choice(list(self._people.values()))
+                await asyncio.gather(self._ask(approver, line, {"presence": PRESENCE}, or_else=409), race())
                 await race()
             # The losers of the race have asked anew, and an agent may have only so many requests open.
             for left in (await self._ask(person, "GET /approvals?status=pending"))[0].json["items"]:

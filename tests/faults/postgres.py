@@ -19,6 +19,7 @@ from tests.support.postgres import connected
 from tests.support.processes import PATIENCE
 
 _OWNER = "remit_owner"
+_AWAY = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError)
 _SETTINGS = """
 listen_addresses = ''
 max_connections = 200
@@ -59,6 +60,10 @@ class Server:
     async def wait_for_standbys(self, names):
         await self.ask(f"ALTER SYSTEM SET synchronous_standby_names = '{names}'", "SELECT pg_reload_conf()")
 
+    async def use_up_wal_segment(self):
+        with suppress(*_AWAY):
+            await self.ask("SELECT pg_switch_wal()")
+
     async def create(self):
         (password_file := self.home / "password").write_text(self._password)
         password_file.chmod(0o644)  # the folder is private
@@ -83,7 +88,7 @@ class Server:
         async def answers():
             if self._child is None or self._child.poll() is not None:
                 self._child = self._start("postgres", "-k", self.home, f"--primary_conninfo={self._peer}")
-            with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
+            with suppress(*_AWAY):
                 return await self.ask("SELECT true")
             await asyncio.sleep(0.05)
             return False

@@ -15,7 +15,7 @@ from tests.faults.ledger import Arrival, mark_in
 class Upstream:
     def __init__(self, ledger):
         self.trouble = None  # or "hang", or "drop"
-        self.troubled = asyncio.Event()
+        self.troubled_a_write = asyncio.Event()
         self._ledger = ledger
 
     @classmethod
@@ -29,11 +29,12 @@ class Upstream:
     async def _serve(self, reader, writer):
         with suppress(*wire.BROKEN):
             while True:
-                reply = self._take(await wire.read(reader))
+                reply = self._take(message := await wire.read(reader))
                 if self.trouble or writer.is_closing():
                     break
                 writer.write(reply)
-            self.troubled.set()
+            if message.head.startswith("patch"):
+                self.troubled_a_write.set()
             if self.trouble == "hang":
                 await reader.read()
         writer.close()
