@@ -35,6 +35,9 @@ TOUR = [
     ("user invite new@example.com", "http://", {"email": "new@example.com"}),
     ("user edit new@example.com --role ops", "has the role ops", {"role": "ops"}),
     ("user list", "new@example.com\tops", {"has_password": False}),
+    ("directory-token create", "trm_dir_", {}),
+    ("directory-token revoke {directory_token}", "Revoked", {}),
+    ("directory-token list", "\trevoked\t", {"state": "revoked"}),
     ("approval list", "crm_delete_contact\t/contacts/1", {"resource": "/contacts/2"}),
     ("approval show {first}", "DELETE /", {"status": "pending"}),
     ("approval approve {first}", "on /contacts/1 once", {"status": "approved"}),
@@ -116,6 +119,7 @@ async def test_every_client_command_does_its_job(cli, remit, tmp_path, as_json):
         "session": old.credential["session"]["id"],
         "prefix": old.credential["prefix"],
         "launcher_key": (await remit.admin.present("POST", "/agents/old/launcher-keys")).ok()["id"],
+        "directory_token": (await remit.admin.present("POST", "/directory-tokens")).ok()["id"],
         "token": (await remit.admin.post("/tokens", {"email": ADMIN_EMAIL, "password": PASSWORD})).ok()["id"],
         "file": shlex.quote(str(tmp_path / "agents.yaml")),
     }

@@ -55,7 +55,7 @@ async def test_a_decision_reads_the_same_after_the_owner_has_left_and_the_tool_h
     assert f"crm:read was delegated, and the role {owner.role} held it" in page
     assert "The upstream answered, with status 200" in page
     page = text_of(await visitor.get(f"/trail/{denied.decision_id}"))
-    assert (page.count(">passed<"), page.count(">failed<")) == (6, 1)
+    assert (page.count(">passed<"), page.count(">failed<")) == (7, 1)
     assert "does not hold this tool's permission. It needs crm:write. Nothing was sent." in page
     page = text_of(await visitor.get(f"/trail/{(await agent.get('/crm/contacts')).decision_id}"))
     assert "No other check ran" in page

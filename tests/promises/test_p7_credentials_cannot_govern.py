@@ -17,8 +17,8 @@ async def test_no_endpoint_of_the_api_takes_what_an_agent_holds_even_with_the_pa
     held = [(await remit.admin.mint(agent, kind=kind)).token for kind in ("workload", "api", "mcp")]
     held.append((await approve_ahead(remit.admin, agent, "ch_2"))["token"])
     before = await human_actions(remit)
-    guarded = [endpoint for endpoint in ENDPOINTS if (endpoint.method, endpoint.path) != ("POST", "/tokens")]
-    assert guarded
+    guarded = [endpoint for endpoint in ENDPOINTS if endpoint.keys]
+    assert {endpoint.path for endpoint in ENDPOINTS if not endpoint.keys} == {"/tokens", "/tokens/exchange"}
 
     for token in held:
         for endpoint in guarded:
