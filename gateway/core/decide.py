@@ -45,12 +45,14 @@ def decide(call: Call, facts: Facts) -> Decision:
                 finding = None if check is _presence and not _needs_approval(call, asking_rule) else check(call, facts)
             except Exception:
                 finding = _deny(Reason.CHECK_FAILED)
-            if check is rules_and_limits and finding and finding.verdict is Verdict.STEP_UP:
+            if finding is None:
+                results[name] = PASSED
+            elif check is rules_and_limits and finding.verdict is Verdict.STEP_UP:
                 results[name], asking_rule = ASKS_A_HUMAN, finding  # which is for the next check to settle
-                continue
-            results[name] = finding.reason if finding else PASSED
-            if finding and (worst is None or SEVERITY[finding.verdict] > SEVERITY[worst.verdict]):
-                worst = finding
+            else:
+                results[name] = finding.reason
+                if worst is None or SEVERITY[finding.verdict] > SEVERITY[worst.verdict]:
+                    worst = finding
         if worst:
             break
 

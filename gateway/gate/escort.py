@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import TypeVar
 
-from gateway import logs
+from gateway import logs, metrics
 from gateway.core.http.headers import Headers
 from gateway.core.model import Effect, Outcome, OutcomeState, Tool
 from gateway.core.reasons import Reason, Refusal, Verdict
-from gateway.gate.tally import count_outcome
+from gateway.gate.tally import Timings, count_outcome
 from gateway.gate.ticket import Ruling
 from gateway.gate.watch import BROKE_OFF, HUNG_UP, TIMED_OUT, Exchange, Watch
 from gateway.upstream.errors import Broken, NoSecret
@@ -31,6 +32,7 @@ class Escort:
     def __init__(self, watch: Watch, record: Callable[[Ruling, Outcome], None]) -> None:
         self._watch = watch
         self._record = record
+        self.upstream_seconds = cache(lambda upstream: Timings(metrics.upstream_seconds.labels(upstream)))
 
     async def run(
         self, ruling: Ruling, patience: float, connected: Callable[[], bool], send: Callable[[Exchange], Awaitable[T]]

@@ -5,10 +5,10 @@ import hashlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+from msgspec import Struct
 from yarl import URL
 
 from gateway import logs
@@ -21,7 +21,6 @@ from gateway.core.http.request import Head
 from gateway.core.model import Surface
 from gateway.core.reasons import Refusal
 from gateway.gate.escort import Escort, allowed_tool, identity_headers
-from gateway.gate.tally import upstream_seconds
 from gateway.gate.ticket import Ruling
 from gateway.gate.watch import Exchange
 from gateway.store import gate as store
@@ -33,8 +32,7 @@ T = TypeVar("T")
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
-@dataclass(slots=True)
-class Outbound:
+class Outbound(Struct):
     upstream: HttpUpstream
     head: Head
     body: bytes | AsyncIterator[bytes] | None
@@ -112,9 +110,9 @@ class Forwarder:
             try:
                 exchange.answered, exchange.active_at, exchange.status = True, time.monotonic(), reply.status
                 exchange.is_error = ruling.call.surface is Surface.MCP and reply.status >= 400
-                upstream_seconds(upstream.name).observe(exchange.active_at - start)
+                self._escort.upstream_seconds(upstream.name).observe(exchange.active_at - start)
                 shown = upstream.api.headers.towards_agent(reply.headers.items())
-                if any(name in reply.headers for name in LINK_HEADERS):
+                if any(map(reply.headers.__contains__, LINK_HEADERS)):
                     asked = URL(upstream.server.url + head.target, encoded=True)
                     shown = upstream.links.rewrite(shown, asked, outbound.gateway_url())
                     await self._remember_redirect(ruling, upstream, reply, asked)

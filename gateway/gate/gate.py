@@ -22,6 +22,7 @@ from gateway.gate.mcp.definitions import Definitions
 from gateway.gate.mcp.forward import McpForwarder
 from gateway.gate.mcp.mail import Mail
 from gateway.gate.mcp.rounds import Rounds
+from gateway.gate.tally import Timings
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.gate.watch import Watch
 from gateway.store import gate as store
@@ -46,6 +47,7 @@ class Gate:
         self.rounds = Rounds(database)
         self.definitions = Definitions(database, self._mcp)
         self.mcp = McpForwarder(escort, self._mcp, self.definitions, self.mail, self.rounds)
+        self._timings = Timings(metrics.gate_seconds)
         self._lanes: dict[UUID, Lane] = {}
         self._asking = WeakValueDictionary[UUID, asyncio.Lock]()
 
@@ -83,7 +85,10 @@ class Gate:
             async with self._asking.setdefault(ticket.caller.agent_id, asyncio.Lock()):
                 while (ruling := await lane.submit(ticket)) is None:
                     await self._store_request(ticket)
-        _report(ruling, time.monotonic() - start)
+        if ruling.is_recorded:
+            self._timings.observe(time.monotonic() - start)
+        if ruling.decision.verdict is not Verdict.ALLOW:
+            _log_refusal(ruling)
         return ruling
 
     async def _store_request(self, ticket: Ticket) -> None:
@@ -117,20 +122,16 @@ class Gate:
             await asyncio.gather(*(lane.close() for lane in self._lanes.values()))
 
 
-def _report(ruling: Ruling, seconds: float) -> None:
+def _log_refusal(ruling: Ruling) -> None:
     call, decision = ruling.call, ruling.decision
-    if not ruling.is_recorded:
-        return
-    metrics.gate_seconds.observe(seconds)
-    if decision.verdict is not Verdict.ALLOW:
-        logs.info(
-            "refusal",
-            decision_id=ruling.id,
-            verdict=decision.verdict,
-            reason=decision.reason,
-            organization=ruling.caller.organization,
-            agent=ruling.facts.agent.key,
-            upstream=call.upstream or "",
-            tool=call.tool.name if call.tool else "",
-            source=call.source,
-        )
+    logs.info(
+        "refusal",
+        decision_id=ruling.id,
+        verdict=decision.verdict,
+        reason=decision.reason,
+        organization=ruling.caller.organization,
+        agent=ruling.facts.agent.key,
+        upstream=call.upstream or "",
+        tool=call.tool.name if call.tool else "",
+        source=call.source,
+    )

@@ -1,8 +1,9 @@
 """One organization's queue. Calls that arrive together share one read of facts and one durable write."""
 
 import asyncio
-from dataclasses import dataclass
 from uuid import UUID
+
+from msgspec import Struct
 
 from gateway import logs, metrics
 from gateway.catalogue.model import LiveCatalogue
@@ -12,7 +13,7 @@ from gateway.gate.batch import Batch
 from gateway.gate.batching import Batcher, answer, cannot_decide
 from gateway.gate.late import LateEntries
 from gateway.gate.memory import Memory, is_plain_allow
-from gateway.gate.tally import count_decision
+from gateway.gate.tally import count_decisions
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.store import gate as store
 from gateway.store.database import Connection, Database, Unavailable
@@ -20,10 +21,10 @@ from gateway.store.gate import Reading
 
 MAX_TRIES = 8
 _BATCHES_AT_ONCE = 2  # one is decided while the other waits for the disk
+_LATE_FOR_EACH = 4  # entries that ride along for each call but the first: a lone call does not wait for them
 
 
-@dataclass(slots=True)
-class _Waiting:
+class _Waiting(Struct):
     ticket: Ticket
     result: asyncio.Future[Ruling | None]
     ruling: Ruling | None = None
@@ -79,7 +80,7 @@ class Lane:
                 waiting.ruling = batch.rule(waiting.ticket, reading)
             if batch.entries:
                 try:
-                    with self._late.taken() as late:
+                    with self._late.taken(_LATE_FOR_EACH * (len(calls) - 1)) as late:
                         stale = await store.write(
                             connection,
                             self._organization_id,
@@ -93,7 +94,7 @@ class Lane:
                     self._settle(calls)
                     raise
 
-        again = []
+        again, recorded = [], []
         for waiting, reading in zip(calls, readings, strict=True):
             ruling, agent_id = waiting.ruling, reading.facts.agent.id
             if agent_id in stale or (ruling is None and agent_id in batch.put_off):
@@ -102,10 +103,11 @@ class Lane:
                 continue
             if ruling and not reading.is_remembered and is_plain_allow(waiting.ticket, ruling.decision):
                 self._memory.keep(waiting.ticket, reading)
-            # Here and not by the caller, who may have stopped waiting.
             if ruling and ruling.is_recorded:
-                count_decision(self._organization, ruling.call, ruling.decision)
+                recorded.append(ruling)
             answer(waiting.result, ruling)
+        # Here and not by the callers, who may have stopped waiting; but they go first.
+        asyncio.get_running_loop().call_soon(count_decisions, self._organization, recorded)
         return again
 
     async def _read(self, connection: Connection, tickets: list[Ticket], may_recall: bool) -> list[Reading]:

@@ -1,4 +1,4 @@
-"""Trail entries that no caller waits for, such as outcomes. They ride with the next batch, or follow soon."""
+"""Trail entries that no caller waits for, such as outcomes. They ride with a batch, or follow soon."""
 
 import asyncio
 from collections import deque
@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from uuid import UUID
 
 from gateway import logs
-from gateway.gate.tally import count_decision
+from gateway.gate.tally import count_decisions
 from gateway.store import gate as store
 from gateway.store import histories
 from gateway.store.database import Database, Unavailable
@@ -35,9 +35,9 @@ class LateEntries:
         self._flush_soon()
 
     @contextmanager
-    def taken(self) -> Iterator[list[store.Entry]]:
+    def taken(self, most: int = _MOST_AT_ONCE) -> Iterator[list[store.Entry]]:
         """The entries to write now. They are put back if the write fails; sending one twice does no harm."""
-        entries = [self._entries.popleft() for _ in range(min(len(self._entries), _MOST_AT_ONCE))]
+        entries = [self._entries.popleft() for _ in range(min(len(self._entries), most))]
         try:
             yield entries
         except BaseException:
@@ -90,5 +90,4 @@ class LateEntries:
         async with self._database.transaction(self._organization_id) as tx:
             records = await histories.records(tx, asked)
         del self._uncounted[: len(asked)]
-        for record in records:
-            count_decision(self._organization, record.call, record.decision)
+        count_decisions(self._organization, records)

@@ -1,10 +1,17 @@
-"""Counts what the trail records: decisions, and failures at upstreams."""
+"""Counts what the trail records: decisions, their times, and failures at upstreams."""
 
+import asyncio
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable
 from functools import cache
 
+from prometheus_client import Histogram
+
 from gateway import metrics
-from gateway.core.model import Call, Decision, Outcome
+from gateway.core.model import Call, DecisionRecord, Outcome
 from gateway.core.reasons import Reason
+from gateway.gate.ticket import Ruling
 from gateway.gate.watch import BROKE_OFF, TIMED_OUT
 from gateway.metrics import UpstreamError
 
@@ -18,12 +25,37 @@ _ERROR_OF_CAUSE: dict[str | None, UpstreamError] = {
 
 # Every label comes from the catalogue or a fixed list, so there are only so many.
 _decisions = cache(metrics.decisions.labels)
-upstream_seconds = cache(metrics.upstream_seconds.labels)
 
 
-def count_decision(organization: str, call: Call, decision: Decision) -> None:
-    tool = call.tool.name if call.tool else ""
-    _decisions(organization, call.upstream or "", tool, decision.verdict, decision.reason).inc()
+class Timings:
+    """Those of one turn of the event loop go into the histogram together, for little more than one would cost."""
+
+    def __init__(self, histogram: Histogram) -> None:
+        self._histogram = histogram
+        self._seconds: list[float] = []
+
+    def observe(self, seconds: float) -> None:
+        if not self._seconds:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._seconds.append(seconds)
+
+    def _flush(self) -> None:
+        histogram, seconds, self._seconds = self._histogram, sorted(self._seconds), []
+        histogram._sum.inc(sum(seconds))
+        counted = 0
+        for bucket, bound in zip(histogram._buckets, histogram._upper_bounds, strict=True):
+            if (within := bisect_right(seconds, bound)) > counted:
+                bucket.inc(within - counted)
+                counted = within
+
+
+def count_decisions(organization: str, decided: Iterable[Ruling | DecisionRecord]) -> None:
+    series = Counter(
+        (each.call.upstream, each.call.tool and each.call.tool.name, each.decision.verdict, each.decision.reason)
+        for each in decided
+    )
+    for (upstream, tool, verdict, reason), count in series.items():
+        _decisions(organization, upstream or "", tool or "", verdict, reason).inc(count)
 
 
 def count_outcome(call: Call, outcome: Outcome) -> None:

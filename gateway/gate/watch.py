@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 from uuid import UUID
 
+from msgspec import Struct
+
 from gateway import logs
 from gateway.core.decide import identity
 from gateway.core.model import ApprovalStatus, Call, Effect
@@ -36,8 +38,7 @@ HUNG_UP = "caller_hung_up"
 CANCELLED = "cancelled"
 
 
-@dataclass(slots=True, eq=False)
-class Exchange:
+class Exchange(Struct, eq=False):
     """A call that is being forwarded."""
 
     caller: Caller

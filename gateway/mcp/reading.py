@@ -1,9 +1,8 @@
 """From a request for a tool, a prompt or a resource to a ticket for the gate, and to what would be sent."""
 
-from dataclasses import dataclass
 from functools import partial
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from gateway.catalogue.model import HttpUpstream, McpUpstream, Upstream
@@ -27,15 +26,13 @@ from gateway.store.stored_requests import StoredRequest
 _JSON = [("content-type", "application/json")]
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(Struct):
     ticket: Ticket
     outbound: Outbound | McpOutbound | None = None
     flaw: Refusal | None = None
 
 
-@dataclass(slots=True)
-class _Found:
+class _Found(Struct):
     wanted: Wanted  # under the name that it has within its upstream
     upstream: Upstream | None = None
     endpoint: Endpoint | None = None

@@ -1,9 +1,9 @@
 """One message at `/mcp` or `/mcp/<upstream>`, with who sent it."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 from yarl import URL
 
@@ -27,8 +27,7 @@ MAX_MESSAGE = 32 * 2**20
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-@dataclass(slots=True)
-class Visit:
+class Visit(Struct):
     gate: Gate
     incoming: Incoming
     caller: Caller

@@ -36,10 +36,10 @@ class Site:
 
 
 class Incoming:
-    __slots__ = ("body", "flaw", "name", "request", "site", "source", "target", "traceparent")
+    __slots__ = ("body", "flaw", "headers", "name", "request", "site", "source", "target", "traceparent")
 
     def __init__(self, request: web.BaseRequest, site: Site) -> None:
-        self.request = request
+        self.request, self.headers = request, request.headers
         self.site = site
         self.body: Content | None = None  # once it has been read whole
         forwarded_for = request.headers.getall("X-Forwarded-For", ())
@@ -63,10 +63,12 @@ class Incoming:
         return f"{self.request.scheme}://{host}"
 
     def header(self, name: str) -> str | None:
-        values = self.request.headers.getall(name, ())
-        if len(values) > 1:
+        if name not in self.headers:
+            return None
+        first, *others = self.headers.getall(name)
+        if others:
             raise ambiguous(f"The header {name} is given twice.")
-        return values[0] if values else None
+        return first
 
     def session_id(self) -> str | None:
         named = self.header("Remit-Session")

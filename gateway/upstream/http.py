@@ -7,14 +7,13 @@ headers, keeps cookies, follows redirects and repeats a PUT or a DELETE, and is 
 import asyncio
 import re
 from collections.abc import AsyncIterable, Callable
-from functools import partial
+from functools import lru_cache
 
 import aiohttp
-from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.http import HttpProcessingError, RawResponseMessage, StreamWriter
 from aiohttp.streams import EofStream
-from multidict import CIMultiDict
+from multidict import CIMultiDict, istr
 from yarl import URL
 
 from gateway.catalogue.model import Server
@@ -23,6 +22,7 @@ from gateway.core.http.headers import Headers
 from gateway.core.http.routes import SAFE_METHODS
 from gateway.core.model import Effect
 from gateway.upstream import identity_tokens
+from gateway.upstream.connections import Pool, new_connector
 from gateway.upstream.errors import Broken, NoSecret
 from gateway.upstream.keyring import Keyring
 from gateway.upstream.secret_files import SecretFiles
@@ -31,8 +31,6 @@ __all__ = ["Broken", "HttpClient", "NoSecret", "Reply"]
 
 Body = bytes | AsyncIterable[bytes] | None
 
-_TIME_TO_CONNECT = aiohttp.ClientTimeout(sock_connect=10)
-_MOST_SPOILED = 16
 _MAX_TOKEN_REPLY = 2**18
 _ASKING_FOR_TOKEN = [
     ("content-type", "application/x-www-form-urlencoded"),
@@ -47,27 +45,36 @@ _NO_REQUEST_LINE = re.compile(rb"[{\[]|[!-~]++\Z|--[!-~]++\r\n")
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, EofStream, OSError)
 
 
-class _Handler(ResponseHandler):
-    def connection_lost(self, exc: BaseException | None) -> None:
-        """aiohttp would take a reset for the end of a body with no length, and wait for ever after a bad chunk."""
-        if self._payload is not None and not self._payload.is_eof() and (exc or self.exception()):
-            self._payload.set_exception(aiohttp.ClientPayloadError())
-        super().connection_lost(exc)
+class _Place:
+    """One URL under one TLS identity, so that no call rides on a connection that another identity opened."""
+
+    def __init__(self, server: Server, connector: aiohttp.TCPConnector) -> None:
+        url, loop = URL(server.url, encoded=True), asyncio.get_running_loop()
+        try:
+            request = aiohttp.ClientRequest("GET", url, loop=loop, ssl=server.tls.context() if server.tls else True)
+        except ValueError as error:
+            raise NoSecret(str(error)) from None
+        self.host, self.base_path = request.headers["Host"], url.raw_path.removeprefix("/")
+        # An upstream may close an idle connection just as it is reused. A read is then sent again. A write
+        # cannot be, so it takes only a connection that was in use a moment ago, or for the gravest a new one.
+        self.repeating, self.once, self.fresh = (Pool(connector, request, seconds) for seconds in (15, 1, 0))
 
 
 class Reply:
     """Holds its connection until it is closed."""
 
-    __slots__ = ("_connection", "_content", "_upload", "headers", "phrase", "status")
+    __slots__ = ("_connection", "_content", "_pool", "_upload", "headers", "phrase", "status")
 
     def __init__(
         self,
         message: RawResponseMessage,
         content: aiohttp.StreamReader,
         connection: Connection,
+        pool: Pool,
         upload: asyncio.Task[bool] | None,
     ) -> None:
-        self._connection, self._content, self._upload = connection, content, upload
+        self._connection: Connection | None = connection
+        self._pool, self._content, self._upload = pool, content, upload
         self.status, self.phrase, self.headers = message.code, message.reason, message.headers
 
     def whole(self) -> bytes | None:
@@ -84,26 +91,21 @@ class Reply:
 
     def close(self) -> None:
         """The connection is used again only if both the request and the reply went over it whole."""
-        upload, transport = self._upload, self._connection.transport
+        if (connection := self._connection) is None:
+            return
+        upload, transport, self._connection = self._upload, connection.transport, None
         sent = upload is None or (upload.done() and not upload.cancelled() and upload.result())
         if sent and self._content.at_eof() and transport and not transport.get_write_buffer_size():
-            self._connection.release()
+            self._pool.keep(connection)
         else:
-            _discard(self._connection, upload)
+            _discard(connection, upload)
 
 
 class HttpClient:
     def __init__(self) -> None:
-        # An upstream may close an idle connection just as it is reused. A read is then sent again. A write
-        # cannot be, so it takes only a connection that was in use a moment ago, or for the gravest a new one.
-        self._repeating = aiohttp.TCPConnector(limit=0, keepalive_timeout=15)
-        self._once = aiohttp.TCPConnector(limit=0, keepalive_timeout=1)
-        self._fresh = aiohttp.TCPConnector(limit=0, force_close=True)
+        self._connector = new_connector()
         self._loop = asyncio.get_running_loop()
-        handler: type[ResponseHandler] = _Handler
-        for pool in (self._repeating, self._once, self._fresh):
-            pool._factory = partial(handler, loop=self._loop)
-        self._places: dict[tuple[str, Tls | None], tuple[aiohttp.ClientRequest, str]] = {}
+        self._places: dict[tuple[str, Tls | None], _Place] = {}
         self.secret_files = SecretFiles()
         self.identity_tokens = identity_tokens.IdentityTokens()
         self._keyring = Keyring(self.secret_files, self._ask_for_token)
@@ -122,8 +124,9 @@ class HttpClient:
 
         A body that streams is sent in chunks, unless `headers` give its length.
         """
-        place, base_path = self._places.get((server.url, server.tls)) or self._new_place(server)
-        outgoing = CIMultiDict([("Host", place.headers["Host"]), *[(name.title(), value) for name, value in headers]])
+        if (place := self._places.get((server.url, server.tls))) is None:
+            place = self._places[server.url, server.tls] = _Place(server, self._connector)
+        outgoing = CIMultiDict([("Host", place.host), *[(_spelled(name), value) for name, value in headers]])
         outgoing.update(server.secret_headers)
         if server.attestation:
             outgoing[identity_tokens.HEADER.title()] = self.identity_tokens.vouching_for(headers, server.attestation)
@@ -131,29 +134,26 @@ class HttpClient:
             outgoing["Content-Length"] = str(len(body or b""))
         elif body and "Content-Length" not in outgoing:
             outgoing["Transfer-Encoding"] = "chunked"
-        path = f"/{base_path}{target}" if base_path else f"/{target.removeprefix('/')}"
+        path = f"/{place.base_path}{target}" if place.base_path else f"/{target.removeprefix('/')}"
         line = f"{method} {path} HTTP/1.1"
 
         may_repeat = effect is Effect.READ and body is None and method in SAFE_METHODS
-        pool = self._repeating if may_repeat else self._fresh if effect is Effect.IRREVERSIBLE else self._once
-        if body and (method in _SELDOM_WITH_BODY or pool is self._fresh or _could_be_a_request(body)):
+        pool = place.repeating if may_repeat else place.fresh if effect is Effect.IRREVERSIBLE else place.once
+        if body and (method in _SELDOM_WITH_BODY or pool is place.fresh or _could_be_a_request(body)):
             # Some servers leave a body unread, and would take it for a next request that nobody has judged.
-            outgoing["Connection"], pool = "close", self._fresh
+            outgoing["Connection"], pool = "close", place.fresh
         access, may_renew = server.access, may_repeat
         while True:
             if access:
                 outgoing.update(await self._keyring.headers(access))
-            connection, protocol = await _connect(pool, place)
+            connection = pool.take() or await pool.open()
             on_connected()
             try:
-                protocol.set_response_params(
-                    skip_payload=method == "HEAD", read_until_eof=True, auto_decompress=False, max_field_size=65536
-                )
-                reply = await self._exchange(connection, protocol, line, outgoing, body)
+                reply = await self._exchange(connection, pool, line, outgoing, body)
             except _FAILURES as error:
                 if not (may_repeat and isinstance(error, aiohttp.ClientConnectionError)):
                     raise Broken from error
-                may_repeat, pool = False, self._fresh
+                may_repeat, pool = False, place.fresh
                 continue
             if reply.status == 401 and access and access.oauth:
                 self._keyring.drop_token(access, outgoing["Authorization"])
@@ -165,23 +165,10 @@ class HttpClient:
 
     async def close(self) -> None:
         self._keyring.close()
-        for pool in (self._repeating, self._once, self._fresh):
-            await pool.close()
-
-    def _new_place(self, server: Server) -> tuple[aiohttp.ClientRequest, str]:
-        """A request that is never sent, which is how a connector is told where to connect; and the base path.
-
-        A connector pools by TLS context too, so no call rides on a connection that another identity opened.
-        """
-        url = URL(server.url, encoded=True)
-        try:
-            request = aiohttp.ClientRequest(
-                "GET", url, loop=self._loop, ssl=server.tls.context() if server.tls else True
-            )
-        except ValueError as error:
-            raise NoSecret(str(error)) from None
-        place = self._places[server.url, server.tls] = request, url.raw_path.removeprefix("/")
-        return place
+        for place in self._places.values():
+            place.repeating.close()
+            place.once.close()
+        await self._connector.close()
 
     async def _ask_for_token(self, server: Server, form: bytes) -> tuple[int, bytes]:
         reply = await self.send(server, Effect.IRREVERSIBLE, "POST", "", _ASKING_FOR_TOKEN, form, lambda: None)
@@ -194,10 +181,15 @@ class HttpClient:
             reply.close()
 
     async def _exchange(
-        self, connection: Connection, protocol: ResponseHandler, line: str, headers: CIMultiDict[str], body: Body
+        self, connection: Connection, pool: Pool, line: str, headers: CIMultiDict[str], body: Body
     ) -> Reply:
-        upload = None
+        upload, protocol = None, connection.protocol
         try:
+            if protocol is None:
+                raise Broken
+            protocol.set_response_params(
+                skip_payload=line.startswith("HEAD "), read_until_eof=True, auto_decompress=False, max_field_size=65536
+            )
             writer = StreamWriter(protocol, self._loop)
             await writer.write_headers(line, headers)
             if body is None:
@@ -213,27 +205,20 @@ class HttpClient:
                 message, content = await protocol.read()
             if message.code < 200:  # a switch of protocol that nobody asked for, or no status at all
                 raise Broken
-            return Reply(message, content, connection, upload)
+            return Reply(message, content, connection, pool, upload)
         except BaseException:
             _discard(connection, upload)
             raise
 
 
+@lru_cache(maxsize=1024)
+def _spelled(name: str) -> istr:
+    """As servers are used to seeing it, and with its hash at hand."""
+    return istr(name.title())
+
+
 def _could_be_a_request(body: Body) -> bool:
     return not (isinstance(body, bytes) and _NO_REQUEST_LINE.match(body))
-
-
-async def _connect(pool: aiohttp.TCPConnector, place: aiohttp.ClientRequest) -> tuple[Connection, ResponseHandler]:
-    for _ in range(_MOST_SPOILED):
-        try:
-            connection = await pool.connect(place, [], _TIME_TO_CONNECT)
-        except _FAILURES as error:
-            raise Broken from error
-        # Whatever the upstream sent while the connection lay idle must not pass for the next caller's reply.
-        if (protocol := connection.protocol) is not None and not protocol.should_close:
-            return connection, protocol
-        connection.close()
-    raise Broken
 
 
 async def _stream(body: AsyncIterable[bytes], writer: StreamWriter) -> bool:

@@ -2,8 +2,10 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, replace
 from enum import Enum, auto
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from gateway.core.http.fields import Fields, read_form
 from gateway.core.http.json_body import read_json
@@ -32,16 +34,14 @@ class BodyKind(Enum):
     OPAQUE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class BodyType:
+class BodyType(Struct, frozen=True):
     kind: BodyKind
     stable_name: str = ""  # the Content-Type without its boundary, which differs between tries
     boundary: str = ""
     is_utf8: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Body:
+class Body(Struct, frozen=True):
     fields: Fields
     fingerprint: str
     hides_fields: bool = False  # a list, a string, a nameless part or JSON called a form, where the gate finds none

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 from urllib.parse import unquote_plus
+
+from msgspec import Struct
 
 from gateway.core.http import paths
 from gateway.core.reasons import Reason, Refusal, ambiguous
@@ -32,16 +34,15 @@ _ANY_NESTING = re.compile(r"[.\[\]]+")
 _DROPPED = re.compile(r"\\ud[0-9a-f]{3}|[\s\x00-\x1f\x7f\u200b-\u200f\ufeff\ud800-\udfff]")
 _BETWEEN_WORDS = re.compile(r"(?<=[^_-])[_-]++(?=.)")
 _NAME_IN_SEGMENT = re.compile(r"[;?&]([^;?&=]++)=")
-_MAX_REMEMBERED = 100
+_MAX_REMEMBERED = 200
 _ABSENT = object()
 
 
-@dataclass(slots=True)
-class Fields:
+class Fields(Struct):
     """Those of one place. `shadows` are names that only some parsers would see there."""
 
-    pairs: Pairs = field(default_factory=list)
-    shadows: list[str] = field(default_factory=list)
+    pairs: Pairs = []
+    shadows: list[str] = []
     is_form: bool = False  # so `a[b]` means b inside a
     is_encoded: bool = False  # values are decoded only when wanted, since that costs many times their size
     is_utf8: bool = True
@@ -116,7 +117,7 @@ class FieldPolicy:
         self._credentials = set(CREDENTIAL_FIELDS) - lifted
 
     def check(self, fields: Fields, *, may_authenticate: bool) -> None:
-        for name in (*(name for name, _ in fields.pairs), *fields.shadows):
+        for name in [name for name, _ in fields.pairs] + fields.shadows:
             for steps in _readings(name, fields.is_form):
                 spelling = steps[0]
                 if spelling == "_method":
@@ -137,8 +138,11 @@ def pick(wanted: Iterable[FieldPath], places: Sequence[Fields], strictly: Collec
     because its parent came as a string or a list.
     """
     picked = {}
+    named = [(place, tuple(map(itemgetter(0), place.pairs))) for place in places]
     for path in wanted:
-        values = [value for place in places for value in _values_at(path, place, path in strictly)]
+        values: list[Any] = []
+        for place, names in named:
+            values += _values_at(path, place, names, path in strictly)
         if len(values) > 1:
             raise _given_twice(path)
         if values and values[0] is not _ABSENT:
@@ -146,16 +150,13 @@ def pick(wanted: Iterable[FieldPath], places: Sequence[Fields], strictly: Collec
     return picked
 
 
-def _values_at(path: FieldPath, place: Fields, is_strict: bool) -> Iterable[Any]:
-    def overlaps(name: str) -> bool:
-        ask = _overlaps_remembered if len(name) <= _MAX_REMEMBERED else _overlaps
-        return ask(name, path, place.is_form, is_strict)
-
-    if any(map(overlaps, place.shadows)):
+def _values_at(path: FieldPath, place: Fields, names: tuple[str, ...], is_strict: bool) -> Iterable[Any]:
+    if place.shadows and _overlapping(place.shadows, path, place.is_form, is_strict):
         raise _given_twice(path)
-    for name, value in place.pairs:
-        if not overlaps(name):
-            continue
+    # A tool's calls nearly always bring the same few names.
+    find = _overlapping_remembered if sum(map(len, names)) + len(names) <= _MAX_REMEMBERED else _overlapping
+    for position in find(names, path, place.is_form, is_strict):
+        name, value = place.pairs[position]
         if place.is_form and name in (path[0] + "".join(f"[{step}]" for step in path[1:]), ".".join(path)):
             yield place.decoded(value)
         elif not place.is_form and name == path[0]:
@@ -176,7 +177,16 @@ def _overlaps(name: str, path: FieldPath, is_form: bool, is_strict: bool) -> boo
     return PROTOTYPE in steps or _either_leads(steps, [in_any_style(step) for step in path])
 
 
+def _overlapping(names: Iterable[str], path: FieldPath, is_form: bool, is_strict: bool) -> tuple[int, ...]:
+    return tuple(
+        position
+        for position, name in enumerate(names)
+        if (_overlaps_remembered if len(name) <= _MAX_REMEMBERED else _overlaps)(name, path, is_form, is_strict)
+    )
+
+
 _overlaps_remembered = lru_cache(maxsize=16384)(_overlaps)
+_overlapping_remembered = lru_cache(maxsize=1024)(_overlapping)
 
 
 def _either_leads(steps: list[str], others: list[str]) -> bool:

@@ -66,8 +66,7 @@ class HttpApi:
     max_body: int = 32 * 2**20
 
 
-@dataclass(slots=True)
-class Head:
+class Head(msgspec.Struct):
     method: str
     target: str  # the path after the upstream's name and the query, exactly as they came
     path: str
@@ -79,8 +78,7 @@ class Head:
     body_first: bool
 
 
-@dataclass(slots=True)
-class Description:
+class Description(msgspec.Struct):
     resource: str
     digest: str
     fields: dict[str, msgspec.Raw] | None

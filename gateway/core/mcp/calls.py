@@ -4,6 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
+
 from gateway.core import tokens
 from gateway.core.http.fields import FieldPolicy, Fields, pick, read_form
 from gateway.core.http.headers import Headers
@@ -33,8 +35,7 @@ class McpApi:
     max_body: int
 
 
-@dataclass(frozen=True, slots=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     """What a request names. A completion counts as a read of the prompt or resource that it is for."""
 
     method: str

@@ -2,8 +2,9 @@
 
 import re
 import secrets
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from gateway.core.mcp import wire
 from gateway.core.mcp.messages import Message, ProtocolError
@@ -16,8 +17,7 @@ _MODES = ("form", "url")
 _SESSION = re.compile(r"[0-9a-f]{32}(\.form)?(\.url)?")
 
 
-@dataclass(frozen=True, slots=True)
-class Client:
+class Client(Struct, frozen=True):
     is_modern: bool
     elicits: tuple[str, ...] = ()  # the modes in which it can ask its user
     session: str | None = None

@@ -1,11 +1,11 @@
 """A client's message, read strictly: one that two parsers could read differently goes no further."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
 from gateway.core.http.json_body import read_json
 from gateway.core.mcp import wire
@@ -36,13 +36,12 @@ class ProtocolError(Refusal):
         self.code, self.status, self.data = code, status, data or {}
 
 
-@dataclass(slots=True)
-class Message:
+class Message(msgspec.Struct):
     id: int | str | None
     method: str | None  # None in an answer to a request of ours
-    params: dict[str, Any] = field(default_factory=dict)
-    as_written: Members = field(default_factory=dict)  # the params
-    meta: dict[str, Any] = field(default_factory=dict)
+    params: dict[str, Any] = {}
+    as_written: Members = {}  # the params
+    meta: dict[str, Any] = {}
     values_say_all: bool = True  # whether equal `params` mean the same, however they were written
     whole: bytes = b""
 

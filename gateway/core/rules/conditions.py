@@ -153,6 +153,8 @@ def _types_in(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, type]]:
 
 def _values_at(args: dict[str, Any], path: FieldPath) -> list[Any]:
     """Those that are there, and are not null."""
+    if len(path) == 1 and path[0] not in (EACH, ANY):
+        return [] if (found := args.get(path[0])) is None else [found]
     values: list[Any] = [args]
     for step in path:
         if step == EACH:

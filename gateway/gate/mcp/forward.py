@@ -4,8 +4,9 @@ import math
 import secrets
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from gateway.catalogue.model import McpUpstream, Server
 from gateway.core import tracing
@@ -17,7 +18,6 @@ from gateway.gate.escort import Escort, allowed_tool, identity_headers
 from gateway.gate.mcp.definitions import Definitions
 from gateway.gate.mcp.mail import CANCEL, Mail
 from gateway.gate.mcp.rounds import Rounds
-from gateway.gate.tally import upstream_seconds
 from gateway.gate.ticket import Ruling
 from gateway.gate.watch import HUNG_UP, TIMED_OUT, Exchange
 from gateway.store.database import Unavailable
@@ -44,8 +44,7 @@ class Conversation(Protocol):
     async def ask(self, elicitation: Members, ruling: Ruling) -> Envelope: ...
 
 
-@dataclass(slots=True)
-class McpOutbound:
+class McpOutbound(Struct):
     upstream: McpUpstream
     method: str
     name: str  # the upstream's own, or a URI
@@ -65,20 +64,21 @@ class McpForwarder:
 
     async def forward(self, ruling: Ruling, outbound: McpOutbound, conversation: Conversation) -> Envelope:
         """The upstream's answer. Raises Refusal or CutShort if there is none."""
-        upstream, facts = outbound.upstream, ruling.facts
+        upstream, facts, effect = outbound.upstream, ruling.facts, allowed_tool(ruling).effect
         # A new owner does not inherit what the agent left in a session.
         owner = facts.agent.id, facts.delegator and facts.delegator.id
 
         async def send(exchange: Exchange) -> Envelope:
-            await self._take_round(ruling, outbound, exchange)
+            if outbound.continues:
+                await self._take_round(ruling, outbound, exchange)
             exchange.cancelled, start = conversation.cancelled, exchange.active_at
-            if allowed_tool(ruling).effect is not Effect.READ:
+            if effect is not Effect.READ:
                 exchange.connected = lambda: True  # only its answer says what a write did, whoever still listens
             request = Request(
                 outbound.method,
                 outbound.params,
                 outbound.meta,
-                allowed_tool(ruling).effect,
+                effect,
                 identity_headers(ruling),
                 elicits=outbound.elicits,
                 wants_progress=outbound.wants_progress,
@@ -97,11 +97,12 @@ class McpForwarder:
                     lambda message: _relay(message, ruling, exchange, conversation),
                     # A legacy client that hangs up has not cancelled.
                     lambda: conversation.cancelled() or exchange.cut_because not in (None, HUNG_UP),
+                    session,
                 )
             finally:
                 if exchange.cut_because == TIMED_OUT:
                     session.check_pulse()
-            upstream_seconds(upstream.name).observe(time.monotonic() - start)
+            self._escort.upstream_seconds(upstream.name).observe(time.monotonic() - start)
             calls.drop_remits_meta(answer)
             return _noted(answer, exchange)
 

@@ -3,8 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine, Hashable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from gateway import logs
 from gateway.catalogue.model import McpPeer, Program
@@ -28,8 +27,7 @@ _MOST_PAGES = 1000
 _LEGACY_BAD_REQUEST = -32000
 
 
-@dataclass(frozen=True, slots=True)
-class _Key:
+class _Key(NamedTuple):
     peer: McpPeer
     owner: Hashable = None
     elicits: tuple[str, ...] = ()
@@ -47,13 +45,18 @@ class McpClient:
 
     async def session(self, peer: McpPeer, owner: Hashable, request: Request) -> Session:
         """`owner` is None for what the gateway asks on its own behalf. Raises Broken."""
-        if self._is_modern.get(peer) and not isinstance(peer.place, Program):
-            # A modern server keeps nothing between requests, so all may use one. What opens may yet be legacy.
-            common = await self._opened(_Key(peer), request)
-            if common.is_modern:
-                return common
+        if common := await self._common(peer, request):
+            return common
         key = _Key(peer, None, ("form", "url")) if peer.shared else _Key(peer, owner, request.elicits)
-        return await self._opened(key, request)
+        own = await self._opened(key, request)
+        return (await self._common(peer, request) or own) if own.is_modern else own
+
+    async def _common(self, peer: McpPeer, request: Request) -> Session | None:
+        """A modern server keeps nothing between requests, so all may use one. What opens may yet be legacy."""
+        if isinstance(peer.place, Program) or not self._is_modern.get(peer):
+            return None
+        common = await self._opened(_Key(peer), request)
+        return common if common.is_modern else None
 
     async def _opened(self, key: _Key, request: Request) -> Session:
         opening = self._sessions.get(key)
@@ -69,8 +72,9 @@ class McpClient:
         return _is_usable(opening) and opening.result().variables == self._variables(peer)
 
     def _variables(self, peer: McpPeer) -> dict[str, str]:
-        given = peer.place.environment if isinstance(peer.place, Program) else ()
-        files = self._http.secret_files
+        if not isinstance(peer.place, Program):
+            return {}
+        files, given = self._http.secret_files, peer.place.environment
         return {name: value if isinstance(value, str) else files.text(value, peer.name) for name, value in given}
 
     async def request(
@@ -80,13 +84,15 @@ class McpClient:
         request: Request,
         listener: Listener | None = None,
         is_cancelled: Callable[[], bool] = lambda: True,
+        session: Session | None = None,
     ) -> Envelope:
         """The answer. A request is sent again only if the upstream has said that it did not take it."""
         if isinstance(peer.place, Program) and peer.place.attestation and request.identity:
             token = self._http.identity_tokens.vouching_for(request.identity, peer.place.attestation)
             request.identity = [*request.identity, (identity_tokens.HEADER, token)]
         for is_last in (False, True):
-            session = await self.session(peer, owner, request)
+            if session is None or session.is_lost:
+                session = await self.session(peer, owner, request)
             try:
                 answer = await session.request(request, listener, is_cancelled)
             except Forgotten:

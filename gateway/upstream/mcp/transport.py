@@ -1,9 +1,11 @@
 """What a session asks of the wire beneath it."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from gateway.core.http.headers import Headers
 from gateway.core.mcp.wire import Envelope, Members
@@ -18,15 +20,14 @@ class Forgotten(Broken):
     """The upstream no longer knows the session, and so has not taken the request."""
 
 
-@dataclass(slots=True)
-class Request:
+class Request(Struct):
     method: str
-    params: Members = field(default_factory=dict)
-    meta: Members = field(default_factory=dict)
+    params: Members = {}
+    meta: Members = {}
     effect: Effect = Effect.READ
-    identity: Headers = field(default_factory=list)
-    mirrors: Headers = field(default_factory=list)  # for a modern upstream over HTTP
-    tracing: Headers = field(default_factory=list)
+    identity: Headers = []
+    mirrors: Headers = []  # for a modern upstream over HTTP
+    tracing: Headers = []
     elicits: tuple[str, ...] = ()
     wants_progress: bool = False
     log_level: str | None = None
@@ -36,13 +37,14 @@ class Request:
 class Pending:
     """A request that waits for its answer, and what has come for it so far."""
 
-    __slots__ = ("_arrived", "_unread", "id", "is_answered", "reading", "request")
+    __slots__ = ("_arrived", "_unread", "_waiter", "id", "is_answered", "reading", "request")
 
     def __init__(self, request_id: int, request: Request) -> None:
         self.id, self.request = request_id, request
         self.is_answered = False
         self.reading: asyncio.Task[None] | None = None
-        self._arrived = asyncio.Queue[tuple[Envelope | BaseException, int]]()
+        self._arrived: deque[tuple[Envelope | BaseException, int]] = deque()
+        self._waiter: asyncio.Future[None] | None = None  # most answers are here before anyone waits
         self._unread = 0
 
     def put(self, message: Envelope, size: int) -> None:
@@ -51,7 +53,7 @@ class Pending:
         elif self._unread > _MOST_UNREAD:
             return
         self._unread += size
-        self._arrived.put_nowait((message, size))
+        self._arrive(message, size)
 
     def read_by(self, reading: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """In a task that ends with the request."""
@@ -65,15 +67,23 @@ class Pending:
         return self.reading
 
     def fail(self, failure: BaseException) -> None:
-        self._arrived.put_nowait((failure, 0))
+        self._arrive(failure, 0)
 
     async def next(self) -> Envelope:
         """Raises Broken."""
-        message, size = await self._arrived.get()
+        if not self._arrived:
+            self._waiter = asyncio.get_running_loop().create_future()
+            await self._waiter
+        message, size = self._arrived.popleft()
         if isinstance(message, BaseException):
             raise message
         self._unread -= size
         return message
+
+    def _arrive(self, message: Envelope | BaseException, size: int) -> None:
+        self._arrived.append((message, size))
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
 
 
 class Receiver(Protocol):
