@@ -48,30 +48,38 @@ CREATE FUNCTION outcome_id(decision_id uuid) RETURNS uuid
 LANGUAGE sql IMMUTABLE
 RETURN encode(set_bit(uuid_send(decision_id), 120, 1), 'hex')::uuid;
 
+-- Makes the partition of the month that `moment` is in, unless there is one.
+CREATE FUNCTION add_trail_month(moment timestamptz) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, remit, pg_temp SET timezone = 'UTC' AS $$
+DECLARE
+    month     timestamptz := date_trunc('month', moment);
+    partition text := 'remit.trail_' || to_char(month, 'YYYY_MM');
+BEGIN
+    IF to_regclass(partition) IS NOT NULL THEN
+        RETURN;
+    END IF;
+    -- PARTITION OF would block inserts behind any long reader; ATTACH does not.
+    EXECUTE format('CREATE TABLE %s (LIKE trail)', partition);
+    -- Addressed directly, a partition has neither its parent's policies nor its TRUNCATE trigger.
+    CALL wall_off(partition::regclass);
+    EXECUTE format(
+        'CREATE TRIGGER never_truncated BEFORE TRUNCATE ON %s EXECUTE FUNCTION refuse_change(%L)',
+        partition, 'the trail is append-only'
+    );
+    EXECUTE format(
+        'ALTER TABLE trail ATTACH PARTITION %s FOR VALUES FROM (%L) TO (%L)',
+        partition, first_id(month), first_id(month + interval '1 month')
+    );
+END $$;
+REVOKE ALL ON FUNCTION add_trail_month FROM PUBLIC;
+
 -- Makes this month's partition and the next two.
 CREATE FUNCTION extend_trail() RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, remit, pg_temp SET timezone = 'UTC' AS $$
-DECLARE
-    month     timestamptz;
-    partition text;
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtextextended('remit partitions', 0));
     FOR ahead IN 0..2 LOOP
-        month := date_trunc('month', now()) + make_interval(months => ahead);
-        partition := 'remit.trail_' || to_char(month, 'YYYY_MM');
-        CONTINUE WHEN to_regclass(partition) IS NOT NULL;
-        -- PARTITION OF would block inserts behind any long reader; ATTACH does not.
-        EXECUTE format('CREATE TABLE %s (LIKE trail)', partition);
-        -- Addressed directly, a partition has neither its parent's policies nor its TRUNCATE trigger.
-        CALL wall_off(partition::regclass);
-        EXECUTE format(
-            'CREATE TRIGGER never_truncated BEFORE TRUNCATE ON %s EXECUTE FUNCTION refuse_change(%L)',
-            partition, 'the trail is append-only'
-        );
-        EXECUTE format(
-            'ALTER TABLE trail ATTACH PARTITION %s FOR VALUES FROM (%L) TO (%L)',
-            partition, first_id(month), first_id(month + interval '1 month')
-        );
+        PERFORM add_trail_month(now() + make_interval(months => ahead));
     END LOOP;
 END $$;
 REVOKE ALL ON FUNCTION extend_trail FROM PUBLIC;

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 import typer
 
-from gateway.cli import host, importing, notify, sealing
+from gateway.cli import backups, host, importing, notify, sealing
 from gateway.cli.client import account, agents, api, approvals, definitions, launch, people, trail
 from gateway.cli.help import Commands, Group
 from gateway.cli.history.commands import replay
@@ -14,7 +14,7 @@ from gateway.core.display import visible
 
 class _Remit(Group):
     sections: ClassVar = {
-        "Running a gateway": "init import serve check migrate notify restore-admin demo",
+        "Running a gateway": "init import serve check migrate notify backup restore restore-admin demo",
         "Agents": "agent tools definition approval run token",
         "The trail": "trail replay",
         "People": "user role directory-token",
@@ -45,6 +45,7 @@ app = Commands(
     pretty_exceptions_enable=False,
 )
 app.add_typer(host.app)
+app.add_typer(backups.app)
 app.add_typer(account.app)
 app.add_typer(launch.app)
 app.command("tools")(agents.list_tools)

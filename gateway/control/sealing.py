@@ -36,7 +36,7 @@ class Sealer:
     def __init__(self, database: Database, settings: Settings) -> None:
         self.database = database
         self.keys = Keys(settings.keys_dir)
-        self._kept = KeptSeals(settings.state_dir / "seals")
+        self._kept = KeptSeals.of(settings.state_dir)
         self._turns: defaultdict[UUID, asyncio.Lock] = defaultdict(asyncio.Lock)
         # Taken for one seal at a time, so that a backlog delays no other organization.
         self._room = asyncio.Semaphore(_AT_ONCE)

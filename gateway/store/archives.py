@@ -8,7 +8,7 @@ import asyncpg
 
 from gateway.core.seals.documents import Archived, Signed
 from gateway.store import trail
-from gateway.store.database import Connection, Database, DatabaseProblem, Login, open_database
+from gateway.store.database import Connection, Database, DatabaseProblem, Login, enter, open_database
 
 
 @asynccontextmanager
@@ -45,7 +45,7 @@ async def drop(owner: Database, month: str, statements: Sequence[Signed[Archived
             unsaved = f"SELECT max(seq) > $2 FROM {partition} WHERE organization_id = $1"
             if await tx.fetchval(unsaved, organization, saved[organization]):
                 raise DatabaseProblem(f"A record was added to {month} meanwhile, so it was kept. Try again.")
-            await tx.execute("SELECT set_config('remit.organization', $1, true)", str(organization))
+            await enter(tx, organization)
             await tx.execute(
                 "INSERT INTO archived_months (month, line) VALUES ($1, $2)", month, statement.line.decode()
             )

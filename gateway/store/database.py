@@ -108,7 +108,7 @@ class Database:
     async def transaction(self, organization: UUID) -> AsyncIterator[Connection]:
         """Sees and changes only this organization's rows."""
         async with self.connection(organization) as tx, tx.transaction():
-            await tx.execute("SELECT set_config('remit.organization', $1, true)", str(organization))
+            await enter(tx, organization)
             yield tx
 
     def _take_spare(self) -> Connection | None:
@@ -162,6 +162,11 @@ async def open_database(
         yield Database(pool, share, name, spares)
     finally:
         pool.terminate()
+
+
+async def enter(tx: Connection, organization: UUID) -> None:
+    """Until the transaction ends."""
+    await tx.execute("SELECT set_config('remit.organization', $1, true)", str(organization))
 
 
 async def lock(tx: Connection, *, alone: bool) -> None:

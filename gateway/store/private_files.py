@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from gateway.store.database import DatabaseProblem
 
@@ -18,16 +19,29 @@ def sync_folder(folder: Path) -> None:
 def write_private(path: Path, content: bytes, put: Callable[[str, Path], None] = os.replace) -> None:
     """Whole or not at all, and for this user alone."""
     make_private(path.parent)
+    with drafted(path, put) as file:
+        file.write(content)
+
+
+@contextmanager
+def drafted(path: Path, put: Callable[[str, Path], None]) -> Iterator[IO[bytes]]:
+    """A private file, which `put` gives its name once it is on the disk."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(descriptor)
         put(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def read_files(folder: Path, *suffixes: str) -> dict[str, bytes]:
+    """By name, without drafts."""
+    found = (path for suffix in suffixes for path in folder.glob(f"[!.]*{suffix}"))
+    return {path.name: path.read_bytes() for path in found}
 
 
 def make_private(folder: Path) -> None:

@@ -1,10 +1,11 @@
 """What sealing keeps outside the database: the signing keys, and this node's copy of each newest seal."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 from urllib.parse import quote
 from uuid import UUID
 
@@ -15,7 +16,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from gateway.core.seals import documents
 from gateway.core.seals.documents import Seal, Signed, public_key
 from gateway.store.database import DatabaseProblem
-from gateway.store.private_files import explained, locked, make_private, write_private
+from gateway.store.private_files import explained, locked, make_private, read_files, write_private
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,29 @@ class Keys:
             self._trust(self.signer())  # a key that the operator put here has no public file yet
             self._trust(self._generate(os.replace))
 
+    def files(self) -> dict[str, bytes]:
+        """The keys of identity tokens too."""
+        with explained(self.folder, "keys_dir"):
+            return read_files(self.folder, ".key", ".pub")
+
+    def require_room_for(self, saved: Mapping[str, bytes]) -> None:
+        """Keys that have been rotated since will do, if they still trust those that were saved."""
+        present = self.files()
+        if self._private.name not in present:
+            _require_no_other(self.folder, present, saved, "keys_dir")
+            return
+        public = {content.decode("utf-8-sig").strip() for name, content in saved.items() if name.endswith(".pub")}
+        is_same = present[self._private.name] == saved[self._private.name]
+        if not ((is_same or public) and public <= set(self.trusted())):
+            mend = "Set keys_dir to a new folder, or to the keys of the gateway that was backed up."
+            raise DatabaseProblem(f"{self.folder} holds other keys, and a restore overwrites nothing. {mend}")
+
+    def put_back(self, saved: Mapping[str, bytes]) -> None:
+        """Unless there is a signing key. That goes last, to mark the folder as whole."""
+        with explained(self.folder, "keys_dir"):
+            if not self._private.exists():
+                _add_missing(self.folder, dict(sorted(saved.items(), key=lambda it: it[0] == self._private.name)))
+
     def _generate(self, put: Callable[[str, Path], None]) -> Ed25519PrivateKey:
         key = Ed25519PrivateKey.generate()
         form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
@@ -73,6 +97,10 @@ class Keys:
 @dataclass(frozen=True, slots=True)
 class KeptSeals:
     folder: Path
+
+    @classmethod
+    def of(cls, state_dir: Path) -> Self:
+        return cls(state_dir / "seals")
 
     def prepare(self) -> None:
         with explained(self.folder, "state_dir"):
@@ -115,6 +143,17 @@ class KeptSeals:
                 return UUID(path.read_text().strip())
         raise DatabaseProblem(f"{path} does not hold an id. Copy it from another gateway, or remove it.")
 
+    def files(self) -> dict[str, bytes]:
+        with explained(self.folder, "state_dir"):
+            return read_files(self.folder, ".json", ".id")
+
+    def require_room_for(self, saved: Mapping[str, bytes]) -> None:
+        _require_no_other(self.folder, self.files(), saved, "state_dir")
+
+    def put_back(self, saved: Mapping[str, bytes]) -> None:
+        with explained(self.folder, "state_dir"):
+            _add_missing(self.folder, saved)
+
     def _path(self, organization: UUID) -> Path:
         return self.folder / f"{organization}.json"
 
@@ -122,6 +161,19 @@ class KeptSeals:
 def file_name_for(organization: str) -> str:
     """The name comes from the database, which must not get to choose a path."""
     return quote(organization, safe="")
+
+
+def _require_no_other(folder: Path, present: Mapping[str, bytes], saved: Mapping[str, bytes], setting: str) -> None:
+    for name, content in present.items():
+        if saved.get(name) != content:
+            mend = f"Keep it, and set {setting} to a new folder."
+            raise DatabaseProblem(f"{folder / name} is not the backup's, and a restore overwrites nothing. {mend}")
+
+
+def _add_missing(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        if not (folder / name).exists():
+            write_private(folder / name, content, os.link)
 
 
 def _public_key_in(file: Path) -> str:

@@ -1,3 +1,5 @@
+import secrets
+
 import pytest
 
 from tests.support.processes import Host
@@ -20,3 +22,15 @@ def crm(upstream):
 async def empty_database_url(postgres):
     async with postgres.database(template="template0") as url:
         yield url
+
+
+@pytest.fixture
+def database_of(postgres):
+    """An empty database whose owner is no superuser, as on a managed service."""
+
+    async def make(rights):
+        owner = f"owner_{secrets.token_hex(4)}"
+        await postgres.execute(f"CREATE ROLE {owner} LOGIN {rights}")
+        return postgres.database(template="template0", owner=owner)
+
+    return make

@@ -1,10 +1,8 @@
 """`remit migrate`, and the roles that a gateway may be given."""
 
-import secrets
+import signal
 import socket
 from urllib.parse import urlsplit
-
-import pytest
 
 from gateway.assets import MIGRATIONS
 from tests.support.postgres import connected
@@ -13,37 +11,55 @@ ALL_APPLIED = "".join(f"Applied {file.stem}.\n" for file in sorted(MIGRATIONS.gl
 UP_TO_DATE = "The schema is up to date.\n"
 
 
-@pytest.fixture
-def database_of(postgres):
-    """An empty database whose owner is no superuser, as on a managed service."""
-
-    async def make(rights):
-        owner = f"owner_{secrets.token_hex(4)}"
-        await postgres.execute(f"CREATE ROLE {owner} LOGIN {rights}")
-        return postgres.database(template="template0", owner=owner)
-
-    return make
-
-
 async def as_owner(url, query):
     async with connected(url) as connection:
         return await connection.fetch(query)
 
 
+async def meeting(host, url, command, count, lock="remit migrations", ending=None):
+    """Processes that are held back at a lock until all have come, so that they do meet."""
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"
+    async with connected(url) as holder:
+        await holder.execute("SELECT pg_advisory_lock(hashtextextended($1, 0))", lock)
+        racing = [host.start(command) for _ in range(count)]
+        while await holder.fetchval(waiting) < count:
+            assert [process.status for process in racing] == [None] * count
+            await holder.execute("SELECT pg_sleep(0.05)")
+        for process in racing if ending else ():
+            process.signal(ending)
+            await process.ended()
+    return racing
+
+
 async def test_of_several_migrations_at_once_one_does_the_work_and_a_later_one_none(host, empty_database_url):
     host.write(database_url=empty_database_url)
-    waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"
 
-    # Held back at the lock until all have come, so that they do meet.
-    async with connected(empty_database_url) as holder:
-        await holder.execute("SELECT pg_advisory_lock(hashtextextended('remit migrations', 0))")
-        racing = [host.start("migrate") for _ in range(3)]
-        while await holder.fetchval(waiting) < len(racing):
-            assert [process.status for process in racing] == [None] * 3
-            await holder.execute("SELECT pg_sleep(0.05)")
+    racing = await meeting(host, empty_database_url, "migrate", 3)
 
     assert sorted([(await process.ended()).ok() for process in racing]) == [ALL_APPLIED, UP_TO_DATE, UP_TO_DATE]
     assert (await host.run("migrate")).ok() == UP_TO_DATE
+
+
+async def test_nodes_that_start_together_on_an_empty_database_share_one_role_and_one_key(host, empty_database_url):
+    host.write(database_url=empty_database_url)
+
+    nodes = await meeting(host, empty_database_url, "serve", 2)
+
+    for node in nodes:
+        await node.logged("listening")
+    assert len(await as_owner(empty_database_url, "SELECT FROM remit.service_login")) == 1
+    assert len(list(host.state_dir.glob("keys/seal-*.pub"))) == 1
+    assert [await node.stop() for node in nodes] == [0, 0]
+
+
+async def test_a_migration_that_is_killed_leaves_nothing_half_made(host, empty_database_url):
+    host.write(database_url=empty_database_url)
+
+    # The first partition is made several files in.
+    (killed,) = await meeting(host, empty_database_url, "migrate", 1, "remit partitions", signal.SIGKILL)
+
+    assert killed.status == -signal.SIGKILL
+    assert (await host.run("migrate")).ok() == ALL_APPLIED
 
 
 async def test_an_owner_with_only_createrole_migrates_and_the_weak_roles_url_alone_serves(host, database_of, crm):
