@@ -1,20 +1,17 @@
 """A real Prometheus on loopback, and promtool."""
 
-import fcntl
 import shutil
 import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 
 import aiohttp
-import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.assets import CONFIG
 from gateway.store import conda
+from tests.support import debian
 from tests.support.clients import eventually
 from tests.support.wire import free_port
 
@@ -33,32 +30,8 @@ def promtool(*arguments, stdin=None):
 
 
 def _promtool():
-    """conda-forge's package lacks it. Debian's is only unpacked: installing it would start a server."""
-    if found := shutil.which("promtool"):
-        return found
-    if not shutil.which("apt-get"):
-        pytest.skip("promtool is not on PATH, and fetching it takes apt-get.")
-    program = conda.programs_dir() / "promtool"
-    program.parent.mkdir(parents=True, exist_ok=True)
-    with program.with_suffix(".lock").open("w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        if not program.exists():
-            with tempfile.TemporaryDirectory(dir=program.parent) as folder:
-                _unpacked(Path(folder)).rename(program)
-    return program
-
-
-def _unpacked(folder):
-    (folder / "lists/partial").mkdir(parents=True)
-    own_lists = ["-qq", "-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}"]  # so it needs no root
-    subprocess.run(["apt-get", *own_lists, "update"], check=True)
     # Newer releases have it in a package of its own.
-    for name in ("promtool", "prometheus"):
-        if subprocess.run(["apt-get", *own_lists, "download", name], cwd=folder).returncode == 0:
-            break
-    (package,) = folder.glob("*.deb")
-    subprocess.run(["dpkg-deb", "--extract", package, folder / "files"], check=True)
-    return folder / "files/usr/bin/promtool"
+    return shutil.which("promtool") or debian.unpacked("promtool", "prometheus") / "usr/bin/promtool"
 
 
 class Prometheus:

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from multidict import CIMultiDict
 from yarl import URL
 
-from tests.support.clients import Reply
+from tests.support.clients import Reply, eventually
 
 PATIENCE = 15
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
@@ -24,6 +24,14 @@ def head(line, *headers, token=None, version="1.1"):
     """A request's head. Each character stands for the byte of the same number."""
     lines = [f"{line} HTTP/{version}", "Host: localhost", *([f"Authorization: Bearer {token}"] if token else [])]
     return "\r\n".join([*lines, *headers, "", ""]).encode("latin-1")
+
+
+async def listening(port):
+    async def look():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    await eventually(look, 60)
 
 
 def free_port():
