@@ -26,10 +26,13 @@ from gateway.jobs import every, seals, upkeep
 from gateway.jobs.gauges import Gauges
 from gateway.jobs.notifier import Notifier
 from gateway.jobs.signals.watcher import Watcher
+from gateway.limits import descriptors
+from gateway.limits.door import Terms
+from gateway.limits.shedding import Limit
 from gateway.listeners import Sockets
 from gateway.mcp import server as mcp
+from gateway.proxy import listener as agents_listener
 from gateway.proxy.incoming import Site
-from gateway.proxy.listener import Listener
 from gateway.proxy.server import Proxy
 from gateway.proxy.well_known import WellKnown
 from gateway.store import housekeeping, migrate, organizations
@@ -152,6 +155,7 @@ async def answering(
     settings: Settings, login: Login, for_humans: Database, catalogue: LiveCatalogue, sockets: Sockets
 ) -> AsyncIterator[None]:
     """What each worker does: it answers agents and humans, and drains at the end."""
+    descriptors.raise_limit()
     ports = listeners.ports(sockets)
     agents_url, admin_url = settings.agents_url(ports["agents"]), settings.admin_url(ports["admin"])
     async with AsyncExitStack() as stack:
@@ -166,12 +170,16 @@ async def answering(
         proxy = Proxy(gate, site, well_known, {mcp.NAME: mcp.McpServer(gate, personal, well_known)})
         # Stopped in the reverse of this order.
         runners: dict[str, web.AppRunner | web.ServerRunner] = {
-            "admin": web.AppRunner(admin.create(context), **listeners.OPTIONS),
-            "agents": web.ServerRunner(Listener(proxy.handle, **listeners.OPTIONS), shutdown_timeout=DRAIN_SECONDS),
+            "admin": web.AppRunner(admin.create(context)),
+            "agents": web.ServerRunner(web.Server(proxy.handle), shutdown_timeout=DRAIN_SECONDS),
+        }
+        terms = {
+            "admin": Terms(descriptors.admin_connections(), Limit.ADMIN_CONNECTIONS),
+            "agents": agents_listener.terms(),
         }
         for name, runner in runners.items():
             tls = listeners.renewing_tls(name, catalogue) if name in settings.with_tls else None
-            await stack.enter_async_context(listeners.serving(runner, sockets[name], tls))
+            await stack.enter_async_context(listeners.serving(runner, sockets[name], terms[name], tls))
         stack.callback(gate.watch.release_waiters)
         yield
 
@@ -179,8 +187,10 @@ async def answering(
 def monitored(
     sockets: Sockets, is_ready: Callable[[], Awaitable[bool]], series: Collector
 ) -> AbstractAsyncContextManager[None]:
-    runner = web.AppRunner(monitoring.create(is_ready, series), **listeners.OPTIONS)
-    return listeners.serving(runner, sockets["metrics"])
+    runner = web.AppRunner(monitoring.create(is_ready, series))
+    return listeners.serving(
+        runner, sockets["metrics"], Terms(descriptors.METRICS_CONNECTIONS, Limit.ADMIN_CONNECTIONS)
+    )
 
 
 def pool_for_humans(login: Login) -> AbstractAsyncContextManager[Database]:

@@ -1,12 +1,10 @@
 """The listening sockets, and serving on them."""
 
-import asyncio
 import socket
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import lru_cache
-from typing import Any
 
 from aiohttp import web
 
@@ -14,12 +12,10 @@ from gateway import logs
 from gateway.catalogue.model import LiveCatalogue
 from gateway.catalogue.tls import Tls
 from gateway.catalogue.values import Address
+from gateway.limits.door import Door, Terms
 
 Sockets = Mapping[str, socket.socket]  # by their names under `listen`
 
-# No access log: it would hold queries.
-OPTIONS: dict[str, Any] = {"access_log": None, "keepalive_timeout": 75, "auto_decompress": False}
-HANDSHAKE_SECONDS = 10.0
 _BACKLOG = 1024
 
 
@@ -75,28 +71,15 @@ def renewing_tls(name: str, catalogue: LiveCatalogue) -> ssl.SSLContext:
     return first
 
 
-class _TlsSite(web.SockSite):
-    """aiohttp's own cannot limit the handshake."""
-
-    async def start(self) -> None:
-        await web.BaseSite.start(self)
-        assert self._runner.server  # noqa: S101
-        self._server = await asyncio.get_running_loop().create_server(
-            self._runner.server,
-            sock=self._sock,
-            backlog=self._backlog,
-            ssl=self._ssl_context,
-            ssl_handshake_timeout=HANDSHAKE_SECONDS,
-        )
-
-
 @asynccontextmanager
 async def serving(
-    runner: web.AppRunner | web.ServerRunner, bound: socket.socket, tls: ssl.SSLContext | None = None
+    runner: web.AppRunner | web.ServerRunner, bound: socket.socket, terms: Terms, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[None]:
     await runner.setup()
-    try:
-        await (_TlsSite if tls else web.SockSite)(runner, bound, backlog=_BACKLOG, ssl_context=tls).start()
-        yield
-    finally:
-        await runner.cleanup()
+    assert runner.server  # noqa: S101
+    async with Door(runner.server, bound, terms, tls).opened() as door:
+        try:
+            yield
+        finally:
+            door.close()
+            await runner.cleanup()

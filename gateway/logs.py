@@ -2,11 +2,37 @@
 
 import json
 import logging
+import time
 import traceback
+from dataclasses import dataclass
 from datetime import UTC, datetime
+
+MOST_A_SECOND = 20  # of one kind of line that anyone can cause
 
 _logger = logging.getLogger("remit")
 _encode = json.JSONEncoder(default=str).encode
+
+
+@dataclass(slots=True)
+class _Ration:
+    second: int = 0
+    written: int = 0
+    left_out: int = 0
+
+
+_rations: dict[tuple[str, object], _Ration] = {}
+
+
+def sparingly(event: str, **fields: object) -> None:
+    """Like `info`, rationed by event and reason. The next line that is written says how many were `left_out`."""
+    ration = _rations.setdefault((event, fields.get("reason")), _Ration())
+    if ration.second != (second := int(time.monotonic())):
+        ration.second, ration.written = second, 0
+    if ration.written >= MOST_A_SECOND:
+        ration.left_out += 1
+        return
+    info(event, **fields, **({"left_out": ration.left_out} if ration.left_out else {}))
+    ration.written, ration.left_out = ration.written + 1, 0
 
 
 def info(event: str, **fields: object) -> None:

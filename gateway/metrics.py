@@ -31,6 +31,13 @@ decisions = Counter(
 undecided = Counter(
     "remit_undecided_total", "Calls answered 503 because no decision could be committed.", registry=REGISTRY
 )
+shed = Counter("remit_shed_total", "Calls and connections turned away for want of room.", ["limit"], registry=REGISTRY)
+dropped = Counter(
+    "remit_connections_dropped_total",
+    "Connections ended because they were too slow, or idle when room was needed.",
+    ["cause"],
+    registry=REGISTRY,
+)
 unauthenticated = Counter(
     "remit_unauthenticated_total", "Requests that carried no genuine credential.", registry=REGISTRY
 )

@@ -26,6 +26,14 @@ groups:
           summary: "{{ $labels.instance }} keeps answering calls with 503."
           runbook: docs/runbook.md#remitcannotdecide
 
+      - alert: RemitShedding
+        expr: sum by (instance, limit) (rate(remit_shed_total[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps turning work away at its limit on {{ $labels.limit }}."
+          runbook: docs/runbook.md#remitshedding
+
       - alert: RemitGateSlow
         expr: histogram_quantile(0.99, sum by (instance, le) (rate(remit_gate_seconds_bucket[5m]))) > 0.25
         for: 10m

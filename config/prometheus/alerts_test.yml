@@ -28,6 +28,13 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'remit_shed_total{limit="calls"}', values: 0 1x9 2+5x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: []}
+      - {expr: *firing, eval_time: 18m, exp_samples: [{labels: '{alertname="RemitShedding"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
       - {series: 'remit_gate_seconds_bucket{le="0.25"}', values: 0+995x20 20800+900x20}
       - {series: 'remit_gate_seconds_bucket{le="+Inf"}', values: 0+1000x41}
       - {series: 'remit_gate_seconds_bucket{le="1"}', values: 0+1000x41}

@@ -8,7 +8,6 @@ from gateway.admin import pages, scim
 from gateway.admin.api import app as api
 from gateway.admin.context import CONTEXT, Context
 
-_MAX_BODY = 2**21
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self'; "
@@ -21,7 +20,7 @@ _HEADERS = {
 
 
 def create(context: Context) -> web.Application:
-    app = web.Application(client_max_size=_MAX_BODY)
+    app = web.Application()
     app[CONTEXT] = context
     app.on_response_prepare.append(_add_headers)
     if (public_url := URL(context.admin_url)).scheme == "https":

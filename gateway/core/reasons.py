@@ -60,6 +60,7 @@ class Reason(StrEnum):
     PARAM_REFUSED = ("param_refused", 400, "a field is not allowed for this upstream",
         "Send the call without it.")
     TOO_LARGE = "too_large", 413, "the request is too large", "Nothing was sent. Send less in one call."
+    TOO_SLOW = "too_slow", 408, "the request arrived too slowly", "Nothing was sent. Send it again, without pauses."
     ROUND_INVALID = ("round_invalid", 400, "the requestState cannot be used for this call",
         "It is unknown, used, expired or for another call. Nothing was sent. Start the call again without it.")
 
@@ -112,6 +113,8 @@ class Reason(StrEnum):
     CHECK_FAILED = "check_failed", 403, "a check could not be completed", f"Nothing was sent. {_TELL}"
     CANNOT_DECIDE = ("cannot_decide", 503, "the gateway cannot decide right now",
         "Nothing was sent. Try again in a few seconds.")
+    OVERLOADED = ("overloaded", 503, "the gateway has no room for this call now",
+        "Nothing was sent. Try again in a few seconds, with fewer calls at once.")
 
     # After an allow
     UPSTREAM_UNREACHABLE = ("upstream_unreachable", 502, "the upstream could not be reached",

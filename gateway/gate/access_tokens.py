@@ -56,7 +56,7 @@ class AccessTokens:
                 raise InvalidToken("it is bound to a key, which is not checked here")
             return AccessToken(_for_each(clients, claims), text.rpartition(".")[0])
         except InvalidToken as invalid:
-            logs.info("jwt_refused", why=str(invalid))
+            logs.sparingly("jwt_refused", why=str(invalid))
             if isinstance(invalid, ExpiredToken):
                 raise Refusal(Reason.UNAUTHENTICATED, "Your token has expired.", NEW_JWT) from None
             return None

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
 from gateway.core.reasons import Reason, Refusal
+from gateway.limits.shedding import Limit, shed
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ class Batcher(Generic[T]):
 
     def add(self, item: T) -> None:
         if len(self._queue) >= MAX_QUEUED:
-            raise Refusal(Reason.CANNOT_DECIDE, "Too many calls are waiting.")
+            raise shed(Limit.DECISIONS, f"{MAX_QUEUED:,} calls are waiting for a decision.")
         # If anything is queued, a runner is about to take it or all of them are busy.
         if not self._queue and len(self._runners) < self._width:
             self._runners.add(asyncio.create_task(self._run()))

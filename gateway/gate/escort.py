@@ -13,6 +13,7 @@ from gateway.core.reasons import Reason, Refusal, Verdict
 from gateway.gate.tally import Timings, count_outcome
 from gateway.gate.ticket import Ruling
 from gateway.gate.watch import BROKE_OFF, HUNG_UP, TIMED_OUT, Exchange, Watch
+from gateway.limits.shedding import Overloaded
 from gateway.upstream.errors import Broken, NoSecret
 
 T = TypeVar("T")
@@ -69,6 +70,11 @@ class Escort:
                 raise CutShort(refusal, by_upstream=isinstance(failure, Broken)) from None
             logs.warning("no_answer", decision_id=ruling.id, upstream=ruling.call.upstream, reason=refusal.reason)
             raise refusal from None
+        except Overloaded as overload:  # its reply cannot be kept
+            exchange.remark = Reason.OVERLOADED
+            reason = Reason.OVERLOADED if effect is Effect.READ else Reason.OUTCOME_UNKNOWN
+            advice = Reason.UPSTREAM_FAILED.advice if effect is Effect.READ else None
+            raise Refusal(reason, f"The reply was dropped. {overload.refusal.detail}", advice) from None
         finally:
             self._watch.exchanges.discard(exchange)
             state = state or (OutcomeState.CUT_SHORT if exchange.answered else OutcomeState.UNKNOWN)

@@ -1,9 +1,10 @@
 """One organization's queue. Calls that arrive together share one read of facts and one durable write."""
 
 import asyncio
+import time
 from uuid import UUID
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from gateway import logs, metrics
 from gateway.catalogue.model import LiveCatalogue
@@ -15,11 +16,13 @@ from gateway.gate.late import LateEntries
 from gateway.gate.memory import Memory, is_plain_allow
 from gateway.gate.tally import count_decisions
 from gateway.gate.ticket import Ruling, Ticket
+from gateway.limits.shedding import Limit, shed
 from gateway.store import gate as store
 from gateway.store.database import Connection, Database, Unavailable
 from gateway.store.gate import Reading
 
 MAX_TRIES = 8
+QUEUED_SECONDS = 5
 _BATCHES_AT_ONCE = 2  # one is decided while the other waits for the disk
 _LATE_FOR_EACH = 4  # entries that ride along for each call but the first: a lone call does not wait for them
 
@@ -28,6 +31,16 @@ class _Waiting(Struct):
     ticket: Ticket
     result: asyncio.Future[Ruling | None]
     ruling: Ruling | None = None
+    since: float = field(default_factory=time.monotonic)
+
+
+def _shed_overdue(calls: list[_Waiting]) -> list[_Waiting]:
+    """Returns the others."""
+    due = time.monotonic() - QUEUED_SECONDS
+    for waiting in calls:
+        if waiting.since < due and not waiting.result.done():
+            waiting.result.set_exception(shed(Limit.DECISIONS, f"It waited {QUEUED_SECONDS} seconds for its turn."))
+    return [waiting for waiting in calls if waiting.since >= due]
 
 
 class Lane:
@@ -54,6 +67,8 @@ class Lane:
         await self._late.close()
 
     async def _run(self, calls: list[_Waiting]) -> None:
+        if time.monotonic() - calls[0].since > QUEUED_SECONDS and not (calls := _shed_overdue(calls)):
+            return
         metrics.batch_size.observe(len(calls))
         try:
             for attempt in range(MAX_TRIES):

@@ -124,5 +124,5 @@ def _granted_tools(catalogue: Catalogue, organization: str) -> list[Tool]:
 
 def _refused(why: str, reason: Reason = Reason.UNAUTHENTICATED) -> Refusal:
     """The token is genuine, so its holder may know why. That says what to do, too."""
-    logs.info("jwt_refused", why=why)
+    logs.sparingly("jwt_refused", why=why)
     return Refusal(reason, why, advice="")

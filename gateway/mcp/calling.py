@@ -1,5 +1,7 @@
 """A call's stages, in order: read, judge, forward. Each round of a call that needs input goes through all three."""
 
+from functools import partial
+
 from msgspec import Struct
 
 from gateway.catalogue.model import Program
@@ -12,6 +14,7 @@ from gateway.gate.forward import Answer, Outbound
 from gateway.gate.mcp.forward import McpOutbound
 from gateway.gate.mcp.rounds import MOST_ROUNDS, ROUND_LIFE
 from gateway.gate.ticket import Ruling
+from gateway.limits.shares import Claim
 from gateway.mcp import refusals
 from gateway.mcp.conversation import Conversation, input_required
 from gateway.mcp.reading import Reading, read_call
@@ -83,7 +86,7 @@ async def _forward(visit: Visit, ruling: Ruling, reading: Reading, conversation:
         raise PermissionError("only a call that was read whole is forwarded")
     if isinstance(outbound, Outbound):
         outbound.connected = conversation.is_wanted
-        return await gate.forward(ruling, outbound, _as_result)
+        return await gate.forward(ruling, outbound, partial(_as_result, visit.incoming.claim))
     if outbound.continues and outbound.continues.address:
         return await gate.mcp.resume(ruling, outbound, outbound.continues.address, conversation)
     answer = await gate.mcp.forward(ruling, outbound, conversation)
@@ -108,9 +111,10 @@ def _may_park(visit: Visit, reading: Reading) -> bool:
     return is_process and visit.client.is_modern
 
 
-async def _as_result(answer: Answer) -> Envelope:
+async def _as_result(claim: Claim, answer: Answer) -> Envelope:
     body = bytearray()
     async for piece in answer.pieces():
+        claim.hold_reply(len(body) + len(piece))
         body += piece
         if len(body) > http_tools.MAX_REPLY:
             return http_tools.too_large(answer.status)

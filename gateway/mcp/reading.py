@@ -107,7 +107,9 @@ async def _read_http_tool(visit: Visit, message: Message, upstream: HttpUpstream
     """Its request is built, and then read as if the agent had sent it."""
     arguments = calls.arguments_of(message)
     layout = upstream.layouts[endpoint.tool.name if endpoint.tool else ""]
-    built = await parsing(visit.size, partial(layout.request, arguments, message.as_written.get("arguments")))
+    built = await parsing(
+        visit.incoming, visit.size, partial(layout.request, arguments, message.as_written.get("arguments"))
+    )
     headers = [*built.headers, *tracing.as_headers(visit.incoming.traceparent)]
     head = read_head(upstream.api, built.method, built.target, headers, len(built.body or b""))
     if head.endpoint is not endpoint:
@@ -131,7 +133,9 @@ async def _read_mcp_call(
     own_name = None if wanted.method == wire.READ_RESOURCE else name_in(routes, wanted.method)
     wanted = Wanted(wanted.method, own_name or wanted.name)
     described, conversation.digest = await parsing(
-        visit.size, partial(calls.describe, upstream.api, message, wanted, endpoint, found.parameters or {})
+        visit.incoming,
+        visit.size,
+        partial(calls.describe, upstream.api, message, wanted, endpoint, found.parameters or {}),
     )
     ticket = tool_ticket(
         visit.incoming, visit.caller, Surface.MCP, method, wanted.path, upstream.name, endpoint, described
@@ -163,5 +167,6 @@ async def _read_mcp_call(
         "progressToken" in message.meta,
         conversation.level_to_ask_for,
         continues,
+        visit.incoming.claim.hold_reply,
     )
     return Reading(ticket, outbound)

@@ -1,24 +1,29 @@
 """`/mcp` and `/mcp/<upstream>`. Every message goes through the gate, and no worker remembers a client."""
 
+import asyncio
+import math
 from collections.abc import Awaitable
+from contextlib import suppress
 from functools import partial
 
 from aiohttp import web
 
 from gateway.core.http import paths
 from gateway.core.mcp import wire
-from gateway.core.mcp.client import Client
-from gateway.core.mcp.messages import Message
+from gateway.core.mcp.client import Client, read_client
+from gateway.core.mcp.messages import Message, read_message
 from gateway.core.mcp.wire import Envelope
 from gateway.core.reasons import Reason, Refusal, Verdict, ambiguous
 from gateway.gate.gate import Gate
 from gateway.gate.personal import PersonalAgents
+from gateway.limits.shedding import Overloaded
 from gateway.mcp import built_in, calling, own_messages, refusals
 from gateway.mcp.conversation import Conversation
 from gateway.mcp.reply import Reply, without_a_message
 from gateway.mcp.visit import Visit
 from gateway.proxy.incoming import Incoming
 from gateway.proxy.own_paths import STOPPED_FOR_NOW
+from gateway.proxy.reading import SMALL_BODY
 from gateway.proxy.server import report_undecided
 from gateway.proxy.well_known import WellKnown
 from gateway.store.database import Unavailable
@@ -27,6 +32,7 @@ from gateway.store.gate import Caller
 NAME = "mcp"
 
 _CALLS = (wire.CALL_TOOL, wire.GET_PROMPT, wire.READ_RESOURCE, wire.COMPLETE)
+_SECONDS_TO_READ_A_SHED_MESSAGE = 1
 _UNREAD = Message(None, None)
 _UNKNOWN_CLIENT = Client(is_modern=False)
 
@@ -51,6 +57,19 @@ class McpServer:
             return await _respond(visit, reply)
         finally:
             reply.stop_keeping_alive()
+
+    async def shed(self, incoming: Incoming, caller: Caller, refusal: Refusal) -> web.StreamResponse:
+        """A small message that is at hand is read all the same, so that a request can be answered in its own terms."""
+        request, header = incoming.request, incoming.header
+        if (size := request.content_length or math.inf) <= SMALL_BODY:
+            with suppress(Refusal, TimeoutError, ConnectionError, EOFError, web.RequestPayloadError):
+                async with asyncio.timeout(_SECONDS_TO_READ_A_SHED_MESSAGE):
+                    message = read_message(await request.content.readexactly(int(size)))
+                client = read_client(message, header("MCP-Protocol-Version"), header("Mcp-Session-Id"))
+                visit = Visit(self._gate, incoming, caller, _scope(incoming), message, client)
+                reply = Reply(visit, partial(self._well_known.challenge, visit.scope))
+                return await reply.finish(refusals.render(refusal, _answerable(visit)))
+        return self.refuse(incoming, refusal)
 
     def refuse(self, incoming: Incoming, refusal: Refusal) -> web.StreamResponse:
         """Before the message has been read."""
@@ -127,9 +146,11 @@ async def _told(visit: Visit, work: Awaitable[Envelope]) -> Envelope:
         return await work
     except Unavailable:
         refusal = Refusal(Reason.CANNOT_DECIDE)
+    except Overloaded as overload:
+        refusal = overload.refusal
     except Refusal as raised:
         refusal = raised
-    report_undecided(refusal, visit.incoming)
+    report_undecided(refusal, visit.incoming, visit.caller)
     return refusals.render(refusal, _answerable(visit))
 
 

@@ -10,6 +10,7 @@ from yarl import URL
 from gateway.catalogue.model import Upstream
 from gateway.core import tracing
 from gateway.core.http.bodies import BodyKind, body_type
+from gateway.core.http.json_body import size_when_read
 from gateway.core.mcp import mirrors
 from gateway.core.mcp.client import Client, read_client
 from gateway.core.mcp.messages import Message, ProtocolError, read_message
@@ -18,12 +19,15 @@ from gateway.core.model import Call, Surface
 from gateway.core.reasons import Reason, Refusal, ambiguous
 from gateway.gate.gate import Gate
 from gateway.gate.ticket import Ruling, Ticket
+from gateway.limits.shares import UNCOUNTED
+from gateway.limits.shedding import Limit
 from gateway.proxy.incoming import Incoming
 from gateway.proxy.reading import parsing, read_body
 from gateway.store.gate import Caller
 
 MAX_MESSAGE = 32 * 2**20
 
+_COPIES = 3  # as it came, as it is sent on, and in the upstream connection's buffer
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -63,9 +67,13 @@ class Visit(Struct):
             raise ProtocolError(Code.INVALID_REQUEST, detail, status=404, reason=Reason.UNKNOWN_UPSTREAM)
         limit = upstreams[0].api.max_body if upstreams else MAX_MESSAGE
         with ExitStack() as spool:
-            content = (await read_body(incoming, self.caller, self.gate, Surface.MCP, limit, spool))[:]
-        self.size = len(content)
-        self.message = await parsing(self.size, partial(read_message, content))
+            body = await read_body(incoming, self.caller, self.gate, Surface.MCP, limit, spool)
+            self.size = len(body)
+            incoming.claim.hold(Limit.MEMORY, "message", _COPIES * self.size)
+            content = body[:]
+        if self.size > UNCOUNTED:
+            incoming.claim.hold(Limit.MEMORY, "values", size_when_read(content))
+        self.message = await parsing(incoming, self.size, partial(read_message, content))
         # The header may be that of a proxy between, and `_meta` is always the caller's own.
         incoming.traceparent = tracing.traceparent(self.message.meta.get(tracing.TRACEPARENT)) or incoming.traceparent
         header = incoming.header

@@ -14,6 +14,7 @@ from gateway.core.http.source import source_address
 from gateway.core.model import Call, Finding, Surface
 from gateway.core.reasons import Reason, Refusal, Verdict, ambiguous
 from gateway.core.text import storable
+from gateway.limits.shares import Claim
 
 UUID_PATTERN = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 
@@ -36,7 +37,8 @@ class Site:
 
 
 class Incoming:
-    __slots__ = ("body", "flaw", "headers", "name", "request", "site", "source", "target", "traceparent")
+    __slots__ = ("body", "claim", "flaw", "headers", "name", "request", "site", "source", "target", "traceparent")
+    claim: Claim  # once the caller is known and admitted
 
     def __init__(self, request: web.BaseRequest, site: Site) -> None:
         self.request, self.headers = request, request.headers

@@ -1,27 +1,19 @@
 """The agents' listener, which answers in Remit's words even when aiohttp cannot parse a request."""
 
-from http import HTTPStatus
-
 from aiohttp import web
 
-from gateway import logs
-from gateway.core.reasons import Reason
+from gateway.core.reasons import Refusal
+from gateway.limits import descriptors
+from gateway.limits.connection import Connection
+from gateway.limits.door import Terms
+from gateway.limits.shedding import Limit
 from gateway.proxy import refusals
 
 
-class _Connection(web.RequestHandler):
-    def handle_error(
-        self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
-    ) -> web.StreamResponse:
-        if status != HTTPStatus.BAD_REQUEST:
-            return super().handle_error(request, status, exc, message)
-        # aiohttp's own answer quotes the line that it choked on, which may hold a credential.
-        logs.info("refusal", reason=Reason.MALFORMED_REQUEST, source=request.remote)
-        response = refusals.render(Reason.MALFORMED_REQUEST, "It is not valid HTTP, or a line of it is too long.")
-        response.force_close()
-        return response
+class _AgentConnection(Connection):
+    def refusal(self, refusal: Refusal) -> web.StreamResponse:
+        return refusals.render(refusal.reason, refusal.detail)
 
 
-class Listener(web.Server):
-    def __call__(self) -> web.RequestHandler:
-        return _Connection(self, loop=self._loop, **self._kwargs)
+def terms() -> Terms:
+    return Terms(descriptors.agent_connections(), Limit.CONNECTIONS, _AgentConnection, descriptors.is_reserved)

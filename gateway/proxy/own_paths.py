@@ -21,6 +21,7 @@ from gateway.gate.gate import Gate
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.proxy import refusals, uploads
 from gateway.proxy.incoming import UUID_PATTERN, Incoming, Site, seconds_to_wait
+from gateway.proxy.reading import is_one_of_a_slow_crowd
 from gateway.store.approvals import Approval
 from gateway.store.gate import Caller
 
@@ -68,6 +69,8 @@ async def handle(gate: Gate, incoming: Incoming, caller: Caller, path: OwnPath) 
         if incoming.flaw:
             raise incoming.flaw
         call = replace(incoming.bare_call(Surface.GATEWAY), session_id=incoming.session_id())
+        if is_one_of_a_slow_crowd(incoming):
+            await gate.refuse_if_stopped(caller, call)
         action = await path.read(incoming, *path.ids)
     except Refusal as flaw:
         call = incoming.bare_call(Surface.GATEWAY, flaw=flaw)
@@ -107,7 +110,7 @@ async def _whoami(incoming: Incoming) -> Action:
 
 async def _open_session(incoming: Incoming) -> Action:
     with ExitStack() as spool:
-        body, _ = read_json((await uploads.read_whole(incoming.request, _MAX_BODY, spool))[:] or b"{}")
+        body, _ = read_json((await uploads.read_whole(incoming.request, incoming.claim, _MAX_BODY, spool))[:] or b"{}")
     purpose, life = read_new_session(body)
 
     async def act(gate: Gate, ruling: Ruling) -> web.StreamResponse:

@@ -1,9 +1,7 @@
 """From a request to a ticket for the gate, and to what would be sent if the gate allows it."""
 
-import asyncio
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from typing import TypeVar
@@ -19,6 +17,7 @@ from gateway.core.reasons import Reason, Refusal, ambiguous
 from gateway.gate.forward import Outbound
 from gateway.gate.gate import Gate
 from gateway.gate.ticket import Ticket
+from gateway.limits import parser
 from gateway.proxy import uploads
 from gateway.proxy.incoming import Incoming, seconds_to_wait
 from gateway.store.gate import Caller
@@ -27,8 +26,8 @@ from gateway.store.stored_requests import StoredRequest
 T = TypeVar("T")
 
 # A larger body is read only for an agent that is alive, and is parsed aside, so that other calls go on.
-_SMALL_BODY = 2**17
-_parser = ThreadPoolExecutor(1, "parser")
+SMALL_BODY = 2**17
+_MANY_CALLS = 100
 
 
 async def read_call(incoming: Incoming, caller: Caller, gate: Gate, spool: ExitStack) -> tuple[Ticket, Outbound | None]:
@@ -88,13 +87,18 @@ def _read_head(incoming: Incoming, upstream: HttpUpstream) -> Head:
 async def read_body(
     incoming: Incoming, caller: Caller, gate: Gate, surface: Surface, limit: int, spool: ExitStack
 ) -> Content:
-    if (incoming.request.content_length or math.inf) > _SMALL_BODY:
+    if (incoming.request.content_length or math.inf) > SMALL_BODY or is_one_of_a_slow_crowd(incoming):
         await gate.refuse_if_stopped(caller, incoming.bare_call(surface))
-    return await uploads.read_whole(incoming.request, limit, spool)
+    return await uploads.read_whole(incoming.request, incoming.claim, limit, spool)
 
 
-async def parsing(size: int, parse: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_parser, parse) if size > _SMALL_BODY else parse()
+def is_one_of_a_slow_crowd(incoming: Incoming) -> bool:
+    """With bodies that never come, a stopped agent could otherwise keep its whole share of calls."""
+    return incoming.claim.owners[0].calls > _MANY_CALLS and not incoming.request.content.is_eof()
+
+
+async def parsing(incoming: Incoming, size: int, parse: Callable[[], T]) -> T:
+    return await parser.in_turn(incoming.claim, parse) if size > SMALL_BODY else parse()
 
 
 async def read_tool_call(
@@ -106,7 +110,7 @@ async def read_tool_call(
     endpoint: Endpoint,
     content: Content | None,
 ) -> tuple[Ticket, Outbound]:
-    described = await parsing(len(content or b""), partial(describe, upstream.api, head, endpoint, content))
+    described = await parsing(incoming, len(content or b""), partial(describe, upstream.api, head, endpoint, content))
     ticket = tool_ticket(incoming, caller, surface, head.method, head.path, upstream.name, endpoint, described)
     if ticket.call.involves_approval:
         ticket.unstored_request = StoredRequest(head.method, head.target, head.digested_headers, content or b"")

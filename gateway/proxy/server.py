@@ -16,6 +16,9 @@ from gateway.gate.escort import CutShort
 from gateway.gate.forward import Outbound
 from gateway.gate.gate import Gate
 from gateway.gate.ticket import Ruling
+from gateway.limits import connection, descriptors
+from gateway.limits.shares import Shares
+from gateway.limits.shedding import Overloaded
 from gateway.proxy import own_paths, refusals, relay, well_known
 from gateway.proxy.incoming import Incoming, Site
 from gateway.proxy.reading import read_call
@@ -34,6 +37,8 @@ class Mounted(Protocol):
 
     async def respond(self, incoming: Incoming, caller: Caller) -> web.StreamResponse: ...
 
+    async def shed(self, incoming: Incoming, caller: Caller, refusal: Refusal) -> web.StreamResponse: ...
+
     def refuse(self, incoming: Incoming, refusal: Refusal) -> web.StreamResponse: ...
 
 
@@ -43,10 +48,11 @@ class Proxy:
         self._site = site
         self._well_known = well_known
         self._mounted = mounted
+        self._shares = Shares(descriptors.agent_connections())
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         response = await self._respond(request)
-        if "Expect" in request.headers and not request.content.is_eof():
+        if not request.content.is_eof() and ("Expect" in request.headers or request.content.exception()):
             # The body may never come, and the caller's next request would be taken for it.
             response.force_close()
         return response
@@ -57,8 +63,11 @@ class Proxy:
         if incoming.name == well_known.NAME:
             return self._well_known.respond(incoming)
         as_object = False  # until the caller is known: a stranger learns nothing of an upstream
+        caller = claim = None
         try:
             caller = await self._authenticate(incoming, mounted)
+            connection.of(request).is_known = True
+            claim = incoming.claim = self._shares.admit(caller.organization_id, caller.agent_id)
             if mounted:
                 return await mounted.respond(incoming, caller)
             if incoming.name == own_paths.NAME and (own := own_paths.find(incoming)):
@@ -73,9 +82,16 @@ class Proxy:
                 return await self._forward(ruling, outbound, request)
         except Unavailable:
             refusal = Refusal(Reason.CANNOT_DECIDE)
+        except Overloaded as overload:
+            refusal = overload.refusal
         except Refusal as raised:
             refusal = raised
-        report_undecided(refusal, incoming)
+        finally:
+            if claim:
+                claim.end()
+        report_undecided(refusal, incoming, caller)
+        if mounted and caller and not claim:
+            return await mounted.shed(incoming, caller, refusal)
         if mounted:
             return mounted.refuse(incoming, refusal)
         return refusals.render(refusal.reason, refusal.detail, error_is_object=as_object)
@@ -113,9 +129,11 @@ class Proxy:
             return refusals.render(failure.reason, failure.detail, Verdict.ALLOW, ruling.id, error_is_object=as_object)
 
 
-def report_undecided(refusal: Refusal, incoming: Incoming) -> None:
+def report_undecided(refusal: Refusal, incoming: Incoming, caller: Caller | None) -> None:
     if refusal.reason is Reason.UNAUTHENTICATED:
         metrics.unauthenticated.inc()
     elif refusal.reason is Reason.CANNOT_DECIDE:
         metrics.undecided.inc()
-    logs.info("refusal", reason=refusal.reason, source=incoming.source)
+    who = {"organization": caller.organization, "agent_id": caller.agent_id} if caller else {}
+    why = {"limit": refusal.detail} if refusal.reason is Reason.OVERLOADED else {}
+    logs.sparingly("refusal", reason=refusal.reason, source=incoming.source, **who, **why)

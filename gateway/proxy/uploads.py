@@ -1,19 +1,24 @@
 """An agent's request body: read whole, spooled to disk when large, or passed on as it comes."""
 
-import asyncio
+import errno
 import mmap
+import os
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
+from gateway import logs
 from gateway.core.http.multipart import Content
 from gateway.core.reasons import Reason, Refusal
+from gateway.limits import connection
+from gateway.limits.connection import BrokenBody
+from gateway.limits.shares import Claim
+from gateway.limits.shedding import Limit, Overloaded
 
 MAX_IN_MEMORY = 2**20
-SILENCE_SECONDS = 30
 _PIECE = 2**18
 
 
@@ -24,28 +29,58 @@ def declared_size(request: web.BaseRequest) -> int | None:
     return request.content_length
 
 
-async def read_whole(request: web.BaseRequest, limit: int, spool: ExitStack) -> Content:
-    """A large body lives in a temporary file, until `spool` closes. Raises Refusal."""
-    too_large = Refusal(Reason.TOO_LARGE, f"This body may be {limit:,} bytes at most.")
-    if (request.content_length or 0) > limit:
-        raise too_large
-    if request.content_length and request.content.is_eof() and not request.content.exception():
+async def read_whole(request: web.BaseRequest, claim: Claim, limit: int, spool: ExitStack) -> Content:
+    """A large body lives in a temporary file, until `spool` closes. Raises Refusal or Overloaded."""
+    declared = request.content_length or 0
+    if declared > limit:
+        raise _too_large(limit)
+    _hold(claim, declared)
+    if declared and request.content.is_eof() and not request.content.exception():
         return request.content.read_nowait()
 
-    file = spool.enter_context(tempfile.SpooledTemporaryFile(MAX_IN_MEMORY))  # noqa: SIM115
-    pieces = as_it_comes(request)
+    connection.of(request).keep_pace(request.content)
+    file = tempfile.SpooledTemporaryFile(MAX_IN_MEMORY, buffering=0)  # noqa: SIM115
     try:
-        while piece := await asyncio.wait_for(anext(pieces, b""), SILENCE_SECONDS):
-            if file.tell() + len(piece) > limit:
-                raise too_large
+        if declared > MAX_IN_MEMORY:
+            file.rollover()
+        async for piece in as_it_comes(request):
+            if (size := file.tell() + len(piece)) > limit:
+                raise _too_large(limit)
+            if not declared:
+                _hold(claim, size)
             file.write(piece)
-    except (TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError):
+            if file.tell() != size:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        size = file.tell()
+        file.seek(0)
+        if size <= MAX_IN_MEMORY:
+            return file.read()
+        mapped = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ)
+        spool.callback(_unmap, mapped)
+        return mapped
+    except BrokenBody as broken:
+        raise Refusal(broken.reason, broken.detail) from None
+    except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
         raise Refusal(Reason.MALFORMED_REQUEST, "The body did not arrive whole.") from None
-    size = file.tell()
-    file.seek(0)
-    if size <= MAX_IN_MEMORY:
-        return file.read()
-    return mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ)
+    except OSError as error:
+        logs.sparingly("cannot_spool", cause=error.strerror)
+        raise Overloaded(Limit.DISK, "Its temporary disk cannot take the body.") from None
+    finally:
+        file.close()
+
+
+def _unmap(mapped: mmap.mmap) -> None:
+    """Now, and not when garbage is next collected, unless the parser is still at it."""
+    with suppress(BufferError):
+        mapped.close()
+
+
+def _hold(claim: Claim, size: int) -> None:
+    claim.hold(Limit.DISK if size > MAX_IN_MEMORY else Limit.MEMORY, "body", size)
+
+
+def _too_large(limit: int) -> Refusal:
+    return Refusal(Reason.TOO_LARGE, f"This body may be {limit:,} bytes at most.")
 
 
 async def as_it_comes(request: web.BaseRequest) -> AsyncIterator[bytes]:

@@ -25,7 +25,8 @@ class WholeReply(web.StreamResponse):
         if self._keep_alive is not (version >= HttpVersion11):
             headers["Connection"] = "keep-alive" if self._keep_alive else "close"
         await writer.write_headers(f"HTTP/{version.major}.{version.minor} {self._status} {self._reason}", headers)
-        await writer.write_eof(b"" if request.method == "HEAD" else self._content)
+        content, self._content = self._content, b""  # an idle connection keeps its last reply
+        await writer.write_eof(b"" if request.method == "HEAD" else content)
 
     async def write_eof(self, data: bytes = b"") -> None:
         """`prepare` has sent it all."""

@@ -9,6 +9,7 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 
+from gateway.limits.descriptors import unreserved_socket
 from gateway.upstream.errors import Broken
 
 _TIME_TO_CONNECT = aiohttp.ClientTimeout(sock_connect=10)
@@ -24,7 +25,7 @@ class _Handler(ResponseHandler):
 
 def new_connector() -> aiohttp.TCPConnector:
     """Closing it closes every connection that it opened."""
-    connector = aiohttp.TCPConnector(limit=0, force_close=True)
+    connector = aiohttp.TCPConnector(limit=0, force_close=True, socket_factory=unreserved_socket)
     handler: type[ResponseHandler] = _Handler
     connector._factory = partial(handler, loop=asyncio.get_running_loop())
     return connector

@@ -37,6 +37,8 @@ from tests.core.cases import (
 GIVEN_ELSEWHERE = {
     Reason.UNAUTHENTICATED,
     Reason.CANNOT_DECIDE,
+    Reason.OVERLOADED,
+    Reason.TOO_SLOW,
     Reason.UPSTREAM_UNREACHABLE,
     Reason.UPSTREAM_FAILED,
     Reason.UPSTREAM_TIMEOUT,

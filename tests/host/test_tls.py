@@ -9,7 +9,6 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from gateway import listeners
 from tests.support.certificates import issue
 from tests.support.clients import PASSWORD, Person
 from tests.support.processes import until
@@ -110,7 +109,7 @@ async def test_sighup_takes_a_renewal_to_the_workers_but_never_half_of_one(host,
 
 
 async def test_a_client_that_never_shakes_hands_is_dropped(start_remit, authority, monkeypatch):
-    monkeypatch.setattr(listeners, "HANDSHAKE_SECONDS", 0.1)
+    monkeypatch.setattr("gateway.limits.door.HANDSHAKE_SECONDS", 0.1)
     remit = await start_remit("tls: {agents: {certificate: localhost.pem}}\n" + CRM)
 
     reader, writer = await asyncio.open_connection("127.0.0.1", remit.gateway.ports["agents"])

@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from gateway import logs
-from gateway.admin import failures
+from gateway.admin import bodies, failures
 from gateway.admin.api import (
     agents,
     approvals,
@@ -73,7 +73,8 @@ async def _serve(endpoint: Endpoint, request: web.Request) -> web.StreamResponse
         if endpoint.query:
             given["query"] = endpoint.query.model_validate(_query(request))
         if endpoint.body:
-            given["body"] = endpoint.body.model_validate_json(await request.read() or b"{}")
+            sent = await bodies.read(request, has_token=bool(endpoint.keys))
+            given["body"] = endpoint.body.model_validate_json(sent or b"{}")
     except ValidationError as invalid:
         raise Invalid("invalid_request", _explain(invalid)) from None
     if endpoint.keys and endpoint.body and (presence := given["body"].presence):
@@ -114,7 +115,7 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
         return await handler(request)
     except Declined as declined:
         failures.count(declined.reason)
-        logs.info("admin_refusal", reason=declined.reason, source=request.config_dict[CONTEXT].source(request))
+        logs.sparingly("admin_refusal", reason=declined.reason, source=request.config_dict[CONTEXT].source(request))
         response = _json({"error": declined.error, "reason": declined.reason}, STATUS_OF[type(declined)])
         if isinstance(declined, Unauthenticated):
             response.headers["WWW-Authenticate"] = "Bearer"
@@ -122,7 +123,9 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
     except Unavailable:
         return _json({"error": UNAVAILABLE, "reason": "unavailable"}, 503)
     except web.HTTPError as error:
-        reason = "too_large" if error.status == 413 else error.reason.lower().replace(" ", "_")
+        if reason := bodies.REASONS.get(error.status):
+            return _json({"error": error.text, "reason": reason}, error.status)
+        reason = error.reason.lower().replace(" ", "_")
         response = _json({"error": f"{error.reason}. See {PREFIX}/openapi.json.", "reason": reason}, error.status)
         if "Allow" in error.headers:
             response.headers["Allow"] = error.headers["Allow"]

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cache, wraps
 from typing import Any
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 from uuid import UUID
 
 import aiohttp_jinja2
@@ -16,7 +16,7 @@ from aiohttp.typedefs import Handler
 from multidict import MultiDict
 from pydantic import TypeAdapter, ValidationError
 
-from gateway.admin import failures
+from gateway.admin import bodies, failures
 from gateway.admin.api.endpoint import SignedChallenge
 from gateway.admin.context import CONTEXT, STATUS_OF, UNAVAILABLE, Context
 from gateway.admin.values import Password
@@ -31,6 +31,7 @@ from gateway.store.rows import Window
 COOKIE = "remit_sign_in"
 
 _ROWS_A_PAGE = 50
+_MOST_FIELDS = 1000
 _NEWS_COOKIE = "remit_news"
 _ASKS_AGAIN = ("presence_required", "presence_failed", "passkey_required")
 _PROOF_FIELDS = ("password", "passkey", "form_token", "confirmed")
@@ -175,8 +176,12 @@ async def _own_form(visit: Visit) -> MultiDict[str]:
     origin = request.headers.get("Origin")
     if origin is not None and origin not in (visit.context.admin_url, f"{request.scheme}://{request.host}"):
         raise _forged()
+    sent = await bodies.read(request, has_token=False)
+    if request.content_type != "application/x-www-form-urlencoded":
+        return MultiDict()
     try:
-        return MultiDict((name, value) for name, value in (await request.post()).items() if isinstance(value, str))
+        charset = request.charset or "utf-8"
+        return MultiDict(parse_qsl(sent.decode(charset), True, encoding=charset, max_num_fields=_MOST_FIELDS))
     except (ValueError, LookupError):
         raise Invalid("invalid_request", "The form could not be read.") from None
 

@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from gateway import logs
-from gateway.admin import failures
+from gateway.admin import bodies, failures
 from gateway.admin.context import CONTEXT, STATUS_OF, UNAVAILABLE
 from gateway.control.actor import Actor
 from gateway.control.errors import Declined, NotFound, Unauthenticated
@@ -49,10 +49,8 @@ class Call:
             raise NotFound("resource")
         return found
 
-    async def body(self, most_bytes: int | None = None) -> dict[str, Any]:
-        sent = await self.request.read()
-        if most_bytes and len(sent) > most_bytes:
-            raise web.HTTPRequestEntityTooLarge(most_bytes, len(sent))
+    async def body(self, most_bytes: int = bodies.MAX_BODY) -> dict[str, Any]:
+        sent = await bodies.read(self.request, has_token=True, most=most_bytes)
         try:
             return msgspec.json.decode(sent, type=dict[str, Any])
         except (ValueError, msgspec.DecodeError, RecursionError):
@@ -87,7 +85,7 @@ async def errors_as_scim(request: web.Request, handler: Handler) -> web.StreamRe
         return _error(400, malformed.detail, malformed.scim_type)
     except Declined as declined:
         failures.count(declined.reason)
-        logs.info("admin_refusal", reason=declined.reason, source=request.config_dict[CONTEXT].source(request))
+        logs.sparingly("admin_refusal", reason=declined.reason, source=request.config_dict[CONTEXT].source(request))
         words = _WORDS.get(declined.reason, declined.error)
         response = _error(STATUS_OF[type(declined)], words, _SCIM_TYPES.get(declined.reason))
         if isinstance(declined, Unauthenticated):
@@ -96,7 +94,7 @@ async def errors_as_scim(request: web.Request, handler: Handler) -> web.StreamRe
     except Unavailable:
         return _error(503, UNAVAILABLE)
     except web.HTTPError as error:
-        response = _error(error.status, f"{error.reason}.")
+        response = _error(error.status, str(error.text) if error.status in bodies.REASONS else f"{error.reason}.")
         if "Allow" in error.headers:
             response.headers["Allow"] = error.headers["Allow"]
         return response

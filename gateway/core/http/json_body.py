@@ -13,6 +13,7 @@ from gateway.core.text import fold
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
 
+_BYTES_A_VALUE = 64
 _MAX_MENDED = 2**20  # a larger body with a lone surrogate is refused
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
@@ -53,6 +54,11 @@ def read_json(data: bytes) -> tuple[Any, bytes]:
         raise _too_deep()
     loses_meaning = readable != data or _has_minus_zero(data) or _keys_differ_only_in_case(pieces)
     return value, data if loses_meaning else canonical
+
+
+def size_when_read(data: bytes) -> int:
+    """About the memory that its value takes, which for many small values is far more than its length."""
+    return len(data) + _BYTES_A_VALUE * min(len(data) - len(data.translate(None, b",[{")), MAX_VALUES)
 
 
 def _has_minus_zero(data: bytes) -> bool:

@@ -17,7 +17,7 @@ class EventReader:
         self._unfinished: list[bytes] = []  # a line
         self._data: list[bytes] = []
         self._id: str | None = None
-        self._size = 0
+        self.size = 0  # of the unfinished event
         self._after_cr = False
 
     def resumed(self) -> "EventReader":
@@ -34,8 +34,8 @@ class EventReader:
         self._after_cr = piece.endswith(b"\r")
         events = []
         for line in piece.splitlines(keepends=True):
-            self._size += len(line)
-            if self._size > self._limit:
+            self.size += len(line)
+            if self.size > self._limit:
                 raise EventTooLarge
             self._unfinished.append(line)
             if line.endswith((b"\n", b"\r")) and (data := self._take_line()):
@@ -47,7 +47,7 @@ class EventReader:
         self._unfinished.clear()
         if not line:
             data = b"\n".join(self._data)
-            self._data, self._size, self.last_id = [], 0, self._id
+            self._data, self.size, self.last_id = [], 0, self._id
             return data
         name, _, value = line.partition(b":")
         value = value.removeprefix(b" ")

@@ -3,6 +3,7 @@
 import math
 import secrets
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -55,6 +56,7 @@ class McpOutbound(Struct):
     wants_progress: bool
     log_level: str | None
     continues: Round | None
+    hold_reply: Callable[[int], None]
 
 
 class McpForwarder:
@@ -84,6 +86,7 @@ class McpForwarder:
                 wants_progress=outbound.wants_progress,
                 log_level=outbound.log_level,
                 on_sent=exchange.begin,
+                hold_reply=outbound.hold_reply,
                 tracing=tracing.as_headers(ruling.call.traceparent),
             )
             session = await self._client.session(upstream.peer, owner, request)

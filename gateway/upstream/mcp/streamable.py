@@ -69,7 +69,7 @@ class StreamableHttp:
         if _is_stream(reply):
             pending.read_by(self._follow(reply, identity, pending)).add_done_callback(lambda _: reply.close())
             return
-        content = await _read_whole(reply)
+        content = await _read_whole(reply, request.hold_reply)
         # 404 is the rule. Servers that follow the TypeScript SDK's examples say 400.
         if had_session and (reply.status == 404 or (reply.status == 400 and b"session" in content.lower())):
             if request.effect is Effect.READ or not _may_have_run(content, pending):
@@ -113,6 +113,8 @@ class StreamableHttp:
                 while not (pending and pending.is_answered) and (piece := await reply.read()):
                     for data in events.feed(piece):
                         self._receiver.receive(data, pending)
+                    if pending:
+                        pending.request.hold_reply(events.size)
             reply.whole()
         except EventTooLarge:
             raise _too_large() from None
@@ -146,12 +148,13 @@ def _is_stream(reply: Reply) -> bool:
     return reply.status == 200 and reply.headers.get("Content-Type", "").lower().startswith(_EVENTS)
 
 
-async def _read_whole(reply: Reply) -> bytes:
+async def _read_whole(reply: Reply, hold: Callable[[int], None]) -> bytes:
     try:
         if (content := reply.whole()) is not None:
             return content
         gathered = bytearray()
         while piece := await reply.read():
+            hold(len(gathered) + len(piece))
             gathered += piece
             if len(gathered) > wire.MAX_MESSAGE:
                 raise _too_large()

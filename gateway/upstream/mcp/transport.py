@@ -10,6 +10,7 @@ from msgspec import Struct
 from gateway.core.http.headers import Headers
 from gateway.core.mcp.wire import Envelope, Members
 from gateway.core.model import Effect
+from gateway.limits.shedding import Overloaded
 from gateway.upstream.http import Broken
 
 # While a caller reads slowly, notifications past this many bytes are dropped: others may share the wire.
@@ -32,6 +33,7 @@ class Request(Struct):
     wants_progress: bool = False
     log_level: str | None = None
     on_sent: Callable[[], None] = lambda: None
+    hold_reply: Callable[[int], None] = lambda size: None  # told what is kept for it so far; may raise Overloaded
 
 
 class Pending:
@@ -51,6 +53,12 @@ class Pending:
         if message.method is None:
             self.is_answered = True
         elif self._unread > _MOST_UNREAD:
+            return
+        try:
+            self.request.hold_reply(self._unread + size)
+        except Overloaded as overload:
+            if message.id is not None or message.method is None:  # a notification can be spared
+                self.fail(overload)
             return
         self._unread += size
         self._arrive(message, size)
