@@ -1,9 +1,9 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /src
 COPY . .
 RUN python3 -m venv /opt/remit && /opt/remit/bin/pip install --no-cache-dir .
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN groupadd --gid 10001 remit && useradd --uid 10001 --gid 10001 --create-home remit
 RUN install -d -o 10001 -g 10001 -m 0700 /var/lib/remit
 COPY --from=build /opt/remit /opt/remit

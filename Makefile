@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 SOAK ?= faults
 RESULTS ?= .venv/bench.json
 BIN := .venv/bin
@@ -41,7 +41,7 @@ bench-trail: .venv/.runs
 
 .venv/.runs: pyproject.toml
 	@echo "Setting up .venv ..."
-	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv || { echo "Install $(PYTHON), or name it: make PYTHON=/path/to/it"; exit 1; }
 	@$(BIN)/pip install --quiet --editable .
 	@touch $@
 

@@ -151,7 +151,7 @@ async def times(gateways, sizes):
 async def measure(rigs, sizes):
     console = Console()
     with console.status("Filling"):
-        await asyncio.gather(*map(long_trail.fill, rigs, sizes))
+        await asyncio.gather(*map(long_trail.fill, rigs, sizes, strict=True))
     async with AsyncExitStack() as stack:
         http = await stack.enter_async_context(aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()))
         gateways, owners = [], []

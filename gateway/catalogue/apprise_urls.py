@@ -12,7 +12,7 @@ _INDISCREET_LOGGERS = ("apprise", "urllib3", "requests_oauthlib", "oauthlib")
 _NOWHERE = logging.NullHandler()
 
 
-def apprise_for(url: str) -> "Apprise":
+def apprise_for(url: str) -> Apprise:
     """Ready to send to this URL alone. Raises ValueError, which does not quote it."""
     for logger in map(logging.getLogger, _INDISCREET_LOGGERS):
         logger.propagate = False

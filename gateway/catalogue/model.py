@@ -98,7 +98,7 @@ class HttpUpstream(_Upstream):
     def attestation(self) -> Attestation | None:
         return self.server.attestation
 
-    def attested(self, attestation: Attestation) -> "HttpUpstream":
+    def attested(self, attestation: Attestation) -> HttpUpstream:
         return replace(self, server=replace(self.server, attestation=attestation))
 
 
@@ -111,7 +111,7 @@ class McpUpstream(_Upstream):
     def attestation(self) -> Attestation | None:
         return self.peer.place.attestation
 
-    def attested(self, attestation: Attestation) -> "McpUpstream":
+    def attested(self, attestation: Attestation) -> McpUpstream:
         return replace(self, peer=replace(self.peer, place=replace(self.peer.place, attestation=attestation)))
 
 

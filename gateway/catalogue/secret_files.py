@@ -20,7 +20,7 @@ class Secret:
     def is_fixed(self) -> bool:
         return all(isinstance(part, str) for part in self.parts)
 
-    def under(self, folder: Path) -> "Secret":
+    def under(self, folder: Path) -> Secret:
         """Links are not resolved: Kubernetes rotates a secret by turning one."""
         parts = (part if isinstance(part, str) else folder.absolute() / part for part in self.parts)
         return Secret(tuple(parts), self.is_one_line)

@@ -42,7 +42,7 @@ def _present(context: ssl.SSLContext, certificate: str, key: str) -> None:
     """`ssl` reads a key only from a file, so it is written under a password that is used once."""
     try:
         private_key = serialization.load_pem_private_key(key.encode(), None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except ValueError, TypeError, UnsupportedAlgorithm:
         raise ValueError("found no private key in PEM without a password; name its file under key") from None
     password = secrets.token_hex(32).encode()
     locked = private_key.private_bytes(

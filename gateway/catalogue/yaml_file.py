@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -20,7 +20,6 @@ from pydantic_core import ErrorDetails
 
 from gateway.catalogue.problems import InvalidFile, Problem
 
-M = TypeVar("M", bound=BaseModel)
 Place = tuple[str | int, ...]
 
 MAX_BYTES = 32 * 2**20
@@ -59,7 +58,7 @@ class YamlFile:
         name = ".".join(_TAIL_OF_KEY.sub("...", step) for step in place if isinstance(step, str) and step != "[key]")
         return Problem(self.path, self.lines.get(known, 1), f"{name}: {message}" if name else message)
 
-    def validate(self, model: type[M]) -> M:
+    def validate[M: BaseModel](self, model: type[M]) -> M:
         try:
             return model.model_validate(self.data)
         except ValidationError as invalid:

@@ -98,7 +98,7 @@ def restore(
         typer.echo("\n".join(_account_of(restored)))
 
 
-def _account_of(restored: "Restored") -> list[str]:
+def _account_of(restored: Restored) -> list[str]:
     names = ", ".join(restored.organizations) or "no organization"
     done = f"Restored {names} as of {restored.taken_at:%Y-%m-%d %H:%M:%S} UTC, and recorded that in the trail."
     if not restored.withdrawn:

@@ -1,12 +1,10 @@
 """How `--help` is laid out: plain text, with the commands under headings."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Command(TyperCommand):
@@ -43,7 +41,7 @@ class Commands(typer.Typer):
     def __init__(self, summary: str | None = None, group: type[Group] = Group, **options: Any) -> None:
         super().__init__(cls=group, help=summary, no_args_is_help=True, rich_markup_mode=None, **options)
 
-    def command(self, *arguments: Any, **options: Any) -> Callable[[Function], Function]:
+    def command[Function: Callable[..., Any]](self, *arguments: Any, **options: Any) -> Callable[[Function], Function]:
         return super().command(*arguments, cls=Command, **options)
 
 

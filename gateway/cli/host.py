@@ -68,7 +68,7 @@ def restore_admin(
     _hand_over(restored, admin_url, as_json)
 
 
-def _hand_over(admin: "Founded", admin_url: str, as_json: bool) -> None:
+def _hand_over(admin: Founded, admin_url: str, as_json: bool) -> None:
     if as_json:
         typer.echo(json.dumps(asdict(admin)))
         return

@@ -94,7 +94,7 @@ def _failing_in_words() -> Iterator[None]:
         fail(f"The catalogue cannot be written: {failure}.")
 
 
-def _print(draft: "Draft", name: str, advice: str) -> None:
+def _print(draft: Draft, name: str, advice: str) -> None:
     typer.echo(draft.text.encode(), nl=False)  # the file is UTF-8, whatever the locale
     for warning in draft.warnings:
         typer.echo(warning, err=True)

@@ -51,7 +51,7 @@ def send_test(
         raise typer.Exit(1)
 
 
-def _chosen(config: "Config", organization: str | None, path: Path) -> list["Destination"]:
+def _chosen(config: Config, organization: str | None, path: Path) -> list[Destination]:
     chosen = [destination for destination in config.destinations if organization in (None, destination.organization)]
     if not chosen:
         whose = f" for {organization}" if organization else ""
@@ -59,7 +59,7 @@ def _chosen(config: "Config", organization: str | None, path: Path) -> list["Des
     return chosen
 
 
-def _unknown_organizations(config: "Config", chosen: list["Destination"]) -> list[str]:
+def _unknown_organizations(config: Config, chosen: list[Destination]) -> list[str]:
     """A destination under a misspelt name would take the test, and then never hear again."""
     from gateway.cli import serving
     from gateway.store import organizations
@@ -73,7 +73,7 @@ def _unknown_organizations(config: "Config", chosen: list["Destination"]) -> lis
     return [str(problem) for name, problem in unknown.items() if any(to.organization == name for to in chosen)]
 
 
-async def _try_each(destinations: list["Destination"], admin_url: str) -> list[str | None]:
+async def _try_each(destinations: list[Destination], admin_url: str) -> list[str | None]:
     from gateway.jobs import messages, sending
 
     attempts = (sending.send(to, messages.trial(to.organization, admin_url)) for to in destinations)

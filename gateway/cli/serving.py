@@ -7,7 +7,6 @@ import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import typer
 import uvloop
@@ -28,8 +27,6 @@ from gateway.store.database import Database, DatabaseProblem, Unavailable, open_
 from gateway.store.seal_files import Keys
 from gateway.workers import supervisor, tune_garbage_collection
 from gateway.workers.slot import CannotStart
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -58,7 +55,7 @@ def checked_names(email: str, organization: str) -> tuple[str, str]:
         fail("An organization's name is made of letters, digits, - and _.")
 
 
-def with_database(config: Config, work: Callable[[Database], Awaitable[T]]) -> T:
+def with_database[T](config: Config, work: Callable[[Database], Awaitable[T]]) -> T:
     async def connected(url: str) -> T:
         async with open_database((await migrate.prepare(url)).service, size=2, share=2) as database:
             await housekeeping.extend_trail(database)

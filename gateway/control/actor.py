@@ -32,7 +32,7 @@ class Control:
         self.sign_in_checker = passwords.Checker(database)
         self.presence_checker = passwords.Checker(database)
 
-    async def actor(self, secret: str, accepted: Iterable[tokens.TokenKind], source: str) -> "Actor":
+    async def actor(self, secret: str, accepted: Iterable[tokens.TokenKind], source: str) -> Actor:
         token = tokens.parse(secret)
         if token and token.kind in accepted and (found := await organizations.of_key(self.database, token.hash)):
             actor = Actor(self, found, token.hash, source)
@@ -64,7 +64,7 @@ class Proof:
     def kind(self) -> str:
         return "passkey" if self.assertion else "password"
 
-    async def as_of_now(self, tx: Connection, person_id: UUID) -> "Proof | None":
+    async def as_of_now(self, tx: Connection, person_id: UUID) -> Proof | None:
         """None if the password has been changed, or the passkey removed, since it was checked."""
         if self.assertion:
             enrolled = {key.id for key in await passkeys.of_person(tx, person_id)}
@@ -82,7 +82,7 @@ class Actor:
     source: str
     proof: Proof | None = None
 
-    async def proving(self, password: str) -> "Actor":
+    async def proving(self, password: str) -> Actor:
         """The same person, now present. Slow on purpose, so it comes before any lock is taken."""
         async with self.reading() as act:
             if act.key.kind not in ("person", "sign_in"):
@@ -95,18 +95,18 @@ class Actor:
             raise Forbidden("presence_failed", "That is not your password.")
         return replace(self, proof=Proof(password_hash=known))
 
-    async def proving_by_passkey(self, signed: Signed) -> "Actor":
+    async def proving_by_passkey(self, signed: Signed) -> Actor:
         async with self.reading() as act:
             assertion = await self.control.ceremonies.verified(act.tx, act.me.id, signed, "presence")
         return replace(self, proof=Proof(assertion=assertion))
 
     @asynccontextmanager
-    async def reading(self) -> AsyncIterator["Act"]:
+    async def reading(self) -> AsyncIterator[Act]:
         async with self.control.database.transaction(self.organization.id) as tx:
             yield await self._begin(tx)
 
     @asynccontextmanager
-    async def changing(self, change: Change = Change.ALTERS, *, approving: bool = False) -> AsyncIterator["Act"]:
+    async def changing(self, change: Change = Change.ALTERS, *, approving: bool = False) -> AsyncIterator[Act]:
         # Even where no proof is needed, since the trail would keep a signed approval beside what is none.
         if self.proof and self.proof.assertion and self.proof.assertion.approves and not approving:
             raise _signed_for_something_else()
@@ -132,7 +132,7 @@ class Actor:
             # Whoever held the lock may yet commit something that this should have stopped. A repeat stops that too.
             raise Unconfirmed
 
-    async def _begin(self, tx: Connection) -> "Act":
+    async def _begin(self, tx: Connection) -> Act:
         """Reads the person afresh, after the lock: their own authority may have just been narrowed."""
         key = await keys.find_live(tx, self.key_hash)
         me = await people.get(tx, key.user_id) if key else None

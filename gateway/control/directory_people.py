@@ -79,7 +79,7 @@ async def update(actor: Actor, person_id: UUID, revise: Revise) -> Entry:
             # A leaver keeps their address, since that is what keeps a sign-in from making a new person of it.
             if returning or not person.offboarded_at:
                 person = await _readdressed(act, identity, person, before, wanted)
-        except (Conflict, Forbidden):
+        except Conflict, Forbidden:
             if not leaving:
                 raise
             # Nothing that comes with a deactivation may hold it up.

@@ -7,14 +7,11 @@ import base64
 import hmac
 import secrets
 from datetime import timedelta
-from typing import TypeVar
 
 import msgspec
 
 from gateway.store import passkeys
 from gateway.store.database import Connection
-
-T = TypeVar("T", bound=msgspec.Struct)
 
 
 async def issue(connection: Connection, statement: msgspec.Struct, life: timedelta, held_with: str = "") -> str:
@@ -24,7 +21,9 @@ async def issue(connection: Connection, statement: msgspec.Struct, life: timedel
     return voucher
 
 
-async def redeem(connection: Connection, voucher: str, kind: type[T], held_with: str = "") -> T | None:
+async def redeem[T: msgspec.Struct](
+    connection: Connection, voucher: str, kind: type[T], held_with: str = ""
+) -> T | None:
     """None if it is unknown, used, expired, of another kind, or held with something else."""
     if not await passkeys.take_challenge(connection, _hash(voucher, kind, held_with)):
         return None

@@ -47,7 +47,7 @@ def arguments_of(target: str, content_type: str | None, content: bytes) -> list[
         query = list(_fields(target.partition("?")[2]))
         typed = body_type(content_type if content else None)
         body = list(islice(_body_pairs(typed.kind, content), MOST_ARGUMENTS + 1))
-    except (Refusal, UnicodeError):
+    except Refusal, UnicodeError:
         return None
     if not typed.is_utf8 and not all(f"{name}{value}".isascii() for name, value in body):
         return None

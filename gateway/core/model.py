@@ -104,7 +104,7 @@ class Tool(Value, frozen=True):
         return bool(self.rules) and Verdict.STEP_UP in [rule.then for rule in self.rules]
 
     @property
-    def without_rules(self) -> "Tool":
+    def without_rules(self) -> Tool:
         """For asking about the tool itself. Rules and limits are about one call."""
         return replace(self, rules=(), limits=())
 

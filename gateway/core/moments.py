@@ -20,7 +20,7 @@ def parse_span(text: str, now: datetime) -> tuple[datetime, datetime]:
             first = datetime(int(found[1]), int(found[2]), int(found[3] or 1), tzinfo=UTC)
             return first, (first + timedelta(days=1) if found[3] else month_after(first)) - _TICK
         moment = _moment(text, now)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError("expected a time, such as 2026-10-31, 2026-10, '2026-10-31 14:00' or 7d") from None
     return moment, moment
 

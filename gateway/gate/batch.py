@@ -97,7 +97,7 @@ class Batch:
             facts = replace(facts, approvals=tuple(known), open_approvals=facts.open_approvals + len(asked))
         if self._uses and call.is_counted:
             earlier = [self._allowed[counted_for, tool] for counted_for, tool, _ in _counters(call, facts)]
-            facts = replace(facts, usage=tuple(map(add, facts.usage, earlier)))
+            facts = replace(facts, usage=tuple(map(add, facts.usage, earlier, strict=False)))
         return facts
 
     def _count(self, caller: Caller, call: Call, facts: Facts) -> None:

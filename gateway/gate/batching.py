@@ -3,18 +3,15 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
 
 from gateway.core.reasons import Reason, Refusal
 from gateway.limits.shedding import Limit, shed
-
-T = TypeVar("T")
 
 MAX_BATCH = 256
 MAX_QUEUED = 10_000
 
 
-class Batcher(Generic[T]):
+class Batcher[T]:
     """Runs `work`, which must not raise, on up to `width` batches at a time."""
 
     def __init__(self, work: Callable[[list[T]], Awaitable[None]], width: int) -> None:
@@ -48,11 +45,11 @@ class Batcher(Generic[T]):
             self._runners.discard(asyncio.current_task())
 
 
-def answer(future: asyncio.Future[T], result: T) -> None:
+def answer[T](future: asyncio.Future[T], result: T) -> None:
     if not future.done():
         future.set_result(result)
 
 
-def cannot_decide(future: asyncio.Future[T]) -> None:
+def cannot_decide[T](future: asyncio.Future[T]) -> None:
     if not future.done():
         future.set_exception(Refusal(Reason.CANNOT_DECIDE))

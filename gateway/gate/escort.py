@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from functools import cache
-from typing import TypeVar
 
 from gateway import logs, metrics
 from gateway.core.http.headers import Headers
@@ -15,8 +14,6 @@ from gateway.gate.ticket import Ruling
 from gateway.gate.watch import BROKE_OFF, HUNG_UP, TIMED_OUT, Exchange, Watch
 from gateway.limits.shedding import Overloaded
 from gateway.upstream.errors import Broken, NoSecret
-
-T = TypeVar("T")
 
 _NO_SECRET = "secret_unavailable"  # noqa: S105
 
@@ -35,7 +32,7 @@ class Escort:
         self._record = record
         self.upstream_seconds = cache(lambda upstream: Timings(metrics.upstream_seconds.labels(upstream)))
 
-    async def run(
+    async def run[T](
         self, ruling: Ruling, patience: float, connected: Callable[[], bool], send: Callable[[Exchange], Awaitable[T]]
     ) -> T:
         """The only way to an upstream for a call. Raises Refusal if no reply came, and CutShort."""

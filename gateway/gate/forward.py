@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 from msgspec import Struct
 from yarl import URL
@@ -26,8 +25,6 @@ from gateway.gate.watch import Exchange
 from gateway.store import gate as store
 from gateway.store.database import Database, Unavailable
 from gateway.upstream.http import Broken, HttpClient, Reply
-
-T = TypeVar("T")
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 
@@ -92,7 +89,7 @@ class Forwarder:
         self._escort = escort
         self._client = client
 
-    async def forward(self, ruling: Ruling, outbound: Outbound, relay: Callable[[Answer], Awaitable[T]]) -> T:
+    async def forward[T](self, ruling: Ruling, outbound: Outbound, relay: Callable[[Answer], Awaitable[T]]) -> T:
         """Raises Refusal if no reply came, and CutShort if one began and did not end."""
         upstream, head, body = outbound.upstream, outbound.head, outbound.body
         rewrites_urls = upstream.links.in_json is not None

@@ -109,7 +109,7 @@ class Gate:
         return lane
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator["Gate"]:
+    async def running(self) -> AsyncIterator[Gate]:
         tasks = [asyncio.create_task(work) for work in (self.watch.run(), self.mail.run(), self._mcp.reap())]
         try:
             yield self

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TypeVar
 from uuid import UUID
 
 from msgspec import Struct
@@ -79,10 +78,7 @@ class _Waiter:
     confirmed_at: float = field(default_factory=time.monotonic)  # as pending
 
 
-_Watched = TypeVar("_Watched", Exchange, _Waiter)
-
-
-def _due(watched: list[_Watched], now: float, seconds_in_a_crowd: float) -> list[_Watched]:
+def _due[Watched: (Exchange, _Waiter)](watched: list[Watched], now: float, seconds_in_a_crowd: float) -> list[Watched]:
     """All of them or none, so that an agent with many streams is read once."""
     if len(watched) < CROWD or any(now - each.confirmed_at > seconds_in_a_crowd for each in watched):
         return watched

@@ -1,20 +1,17 @@
 """One request to a provider: brief, bounded, and to exactly the address given."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 import aiohttp
 import msgspec
 
 from gateway.identity.errors import ProviderUnavailable
 
-T = TypeVar("T")
-
 TIMEOUT_SECONDS = 5
 MAX_BYTES = 2**19
 
 
-async def fetch(
+async def fetch[T](
     what: str, url: str, shape: type[T], form: Mapping[str, str] | None = None, authorization: str | None = None
 ) -> T:
     """A GET, or a POST of `form`. `what` names the address in errors. Raises ProviderUnavailable."""
@@ -36,5 +33,5 @@ async def fetch(
         return msgspec.json.decode(body, type=shape)
     except (aiohttp.ClientError, OSError) as error:
         raise ProviderUnavailable(f"its {what} could not be reached ({type(error).__name__})") from None
-    except (msgspec.DecodeError, ValueError, RecursionError):
+    except msgspec.DecodeError, ValueError, RecursionError:
         raise ProviderUnavailable(f"its {what} did not send the JSON that OpenID Connect describes") from None

@@ -124,7 +124,7 @@ class _Tools:
         try:
             alone.add(route, key)
             is_reachable = alone.match(wire.READ_RESOURCE, sample_of(uri))[0] is not None
-        except (ValueError, Refusal):
+        except ValueError, Refusal:
             is_reachable = False
         if not is_reachable:
             raise ValueError("no route can stand for it")

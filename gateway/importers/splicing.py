@@ -62,7 +62,7 @@ class EditedFile:
             data, former = parse_yaml(self.file.path, text.encode()).data, self.file.data
             for place, entries in self._added.items():
                 data, former = _without(data, place, entries), _without(former, place, {})
-        except (InvalidFile, LookupError, TypeError):
+        except InvalidFile, LookupError, TypeError:
             raise self._not_in_block_style() from None
         if data != former:
             raise self._not_in_block_style()

@@ -47,7 +47,7 @@ class _BadHead(HttpProcessingError):
 
 
 class Connection(web.RequestHandler):
-    def __init__(self, server: web.Server, others: set["Connection"]) -> None:
+    def __init__(self, server: web.Server, others: set[Connection]) -> None:
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),

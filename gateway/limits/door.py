@@ -44,7 +44,7 @@ class Door:
         self._pause: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
-    async def opened(self) -> AsyncIterator["Door"]:
+    async def opened(self) -> AsyncIterator[Door]:
         """The connections are swept for as long as this lasts, also after `close`."""
         self._bound.setblocking(False)
         self._listen()
@@ -70,7 +70,7 @@ class Door:
         for _ in range(_ACCEPTED_AT_ONCE):
             try:
                 accepted, _peer = self._bound.accept()
-            except (BlockingIOError, ConnectionAbortedError):
+            except BlockingIOError, ConnectionAbortedError:
                 return
             except OSError as error:
                 logs.sparingly("cannot_accept", cause=error.strerror)

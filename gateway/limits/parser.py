@@ -4,19 +4,16 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
-from typing import TypeVar
 
 from gateway.limits.shares import Claim
 from gateway.limits.shedding import Limit, Overloaded
-
-T = TypeVar("T")
 
 WAIT_SECONDS = 15
 
 _thread = ThreadPoolExecutor(1, "parser")
 
 
-async def in_turn(claim: Claim, parse: Callable[[], T]) -> T:
+async def in_turn[T](claim: Claim, parse: Callable[[], T]) -> T:
     """Raises Overloaded, and whatever `parse` does."""
     async with AsyncExitStack() as turns:
         try:

@@ -125,7 +125,7 @@ def read_new_session(body: object) -> tuple[str, timedelta | None]:
         body["purpose"] = storable(body["purpose"])
     try:
         wanted = msgspec.convert(body, _NewSession)
-    except (msgspec.ValidationError, UnicodeError):
+    except msgspec.ValidationError, UnicodeError:
         raise Refusal(
             Reason.MALFORMED_REQUEST,
             f'Send {{"purpose": "up to {MAX_PURPOSE_LENGTH} characters"}}, and if you like "ttl_seconds", '

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -22,8 +21,6 @@ from gateway.proxy import uploads
 from gateway.proxy.incoming import Incoming, seconds_to_wait
 from gateway.store.gate import Caller
 from gateway.store.stored_requests import StoredRequest
-
-T = TypeVar("T")
 
 # A larger body is read only for an agent that is alive, and is parsed aside, so that other calls go on.
 SMALL_BODY = 2**17
@@ -97,7 +94,7 @@ def is_one_of_a_slow_crowd(incoming: Incoming) -> bool:
     return incoming.claim.owners[0].calls > _MANY_CALLS and not incoming.request.content.is_eof()
 
 
-async def parsing(incoming: Incoming, size: int, parse: Callable[[], T]) -> T:
+async def parsing[T](incoming: Incoming, size: int, parse: Callable[[], T]) -> T:
     return await parser.in_turn(incoming.claim, parse) if size > SMALL_BODY else parse()
 
 

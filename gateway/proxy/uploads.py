@@ -60,7 +60,7 @@ async def read_whole(request: web.BaseRequest, claim: Claim, limit: int, spool: 
         return mapped
     except BrokenBody as broken:
         raise Refusal(broken.reason, broken.detail) from None
-    except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
+    except ConnectionError, HttpProcessingError, web.RequestPayloadError:
         raise Refusal(Reason.MALFORMED_REQUEST, "The body did not arrive whole.") from None
     except OSError as error:
         logs.sparingly("cannot_spool", cause=error.strerror)

@@ -68,7 +68,7 @@ def reading(path: Path) -> Iterator[BackupFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             yield BackupFile(archive)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError):
+    except zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError:
         raise DatabaseProblem(f"{path} is damaged, or is not from 'remit backup'. Nothing was restored.") from None
     except OSError as error:
         raise DatabaseProblem(f"Cannot read {path}: {error.strerror}.") from None

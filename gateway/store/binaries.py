@@ -59,7 +59,7 @@ def _major_version(folder: Path) -> int:
     """0 unless the server and `initdb` are both there, and within reach of the account that will run them."""
     try:
         shown = subprocess.check_output([folder / "postgres", "--version"], cwd="/", text=True, **unprivileged())
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return 0
     found = re.search(r"\) (\d+)", shown)
     return int(found[1]) if found and (folder / "initdb").exists() else 0

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, cast
 from uuid import UUID
 
 import asyncpg
@@ -16,7 +16,7 @@ from gateway import metrics
 from gateway.store import hosts
 
 if TYPE_CHECKING:
-    Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+    type Connection = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
 else:
     Connection = asyncpg.pool.PoolConnectionProxy
 
@@ -64,7 +64,7 @@ class _Dated(hosts.Direct):
 
 
 class Database:
-    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", share: int, name: str, spares: int) -> None:
+    def __init__(self, pool: asyncpg.Pool[asyncpg.Record], share: int, name: str, spares: int) -> None:
         self._pool = pool
         # Kept out of the pool while nobody waits: the way in and out costs a lone call more than its decision.
         self._spares: list[tuple[Connection, float]] = []

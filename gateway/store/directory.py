@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 from uuid import UUID
 
 from gateway.store import rows
 from gateway.store.database import Connection
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,18 +15,18 @@ class Search:
     most: int = 1
 
     @classmethod
-    def for_id(cls, wanted: UUID) -> "Search":
+    def for_id(cls, wanted: UUID) -> Search:
         return cls([("id", wanted)])
 
 
 @dataclass(frozen=True, slots=True)
-class Found(Generic[T]):
+class Found[T]:
     items: list[T]
     total: int
 
 
 @dataclass(frozen=True, slots=True)
-class Searchable(Generic[T]):
+class Searchable[T]:
     make: Callable[..., T]
     columns: str
     source: str  # calls its table `it`, and ends in a WHERE clause

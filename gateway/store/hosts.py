@@ -5,13 +5,13 @@ asyncpg tries them in turn under one time limit, so a first host that is silent 
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import asyncpg
 
 if TYPE_CHECKING:
-    Direct: TypeAlias = asyncpg.Connection[asyncpg.Record]
+    Direct = asyncpg.Connection[asyncpg.Record]
 else:
     Direct = asyncpg.Connection
 

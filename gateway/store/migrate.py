@@ -53,7 +53,7 @@ def url_of(login: Login) -> str:
 async def connected(login: Login) -> AsyncIterator[Connection]:
     try:
         connection = await hosts.connect(**login.arguments, timeout=10)
-    except (ValueError, asyncpg.InterfaceError):
+    except ValueError, asyncpg.InterfaceError:
         raise DatabaseProblem("database_url cannot be read; percent-encode any @, / or # in the password.") from None
     except asyncpg.TargetServerAttributeNotMatched:
         raise DatabaseProblem(

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 from uuid import UUID
 
 from gateway.store.database import Connection
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,26 +15,26 @@ class Window:
 
 
 @dataclass(frozen=True, slots=True)
-class Page(Generic[T]):
+class Page[T]:
     items: list[T]
     next: UUID | None
 
 
-async def find(tx: Connection, make: Callable[..., T], query: str, *arguments: object) -> T | None:
+async def find[T](tx: Connection, make: Callable[..., T], query: str, *arguments: object) -> T | None:
     row = await tx.fetchrow(query, *arguments)
     return make(**row) if row else None
 
 
-async def one(tx: Connection, make: Callable[..., T], query: str, *arguments: object) -> T:
+async def one[T](tx: Connection, make: Callable[..., T], query: str, *arguments: object) -> T:
     (row,) = await tx.fetch(query, *arguments)
     return make(**row)
 
 
-async def every(tx: Connection, make: Callable[..., T], query: str, *arguments: object) -> list[T]:
+async def every[T](tx: Connection, make: Callable[..., T], query: str, *arguments: object) -> list[T]:
     return [make(**row) for row in await tx.fetch(query, *arguments)]
 
 
-async def page(
+async def page[T](
     tx: Connection, make: Callable[..., T], select: str, window: Window, filters: Mapping[str, Any]
 ) -> Page[T]:
     """Newest first. `select` calls its table `it`. A filter is a condition with a `?`, skipped for None."""

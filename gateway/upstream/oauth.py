@@ -116,7 +116,7 @@ def _granted(status: int, body: bytes) -> _Grant:
         raise Broken(f"it answered HTTP {status}" + (f", {error[1].decode()}" if error else ""))
     try:
         grant = msgspec.json.decode(body, type=_Grant, strict=False)  # some write expires_in as text
-    except (msgspec.MsgspecError, ValueError, RecursionError):
+    except msgspec.MsgspecError, ValueError, RecursionError:
         raise Broken("its answer is not JSON with an access_token") from None
     if grant.token_type.lower() != "bearer" or not _TOKEN.fullmatch(grant.access_token):
         raise Broken("its access_token is not a bearer token")

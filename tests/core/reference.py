@@ -117,7 +117,7 @@ def verdicts_of_rules(call):
         try:
             if CONDITIONS[rule.when](call.args):
                 yield rule.then
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             yield "error"
 
 

@@ -41,7 +41,7 @@ def shows(expected, actual):
     if isinstance(expected, dict):
         return isinstance(actual, dict) and all(key in actual and shows(expected[key], actual[key]) for key in expected)
     if isinstance(expected, list):
-        return len(expected) == len(actual) and all(map(shows, expected, actual))
+        return len(expected) == len(actual) and all(map(shows, expected, actual, strict=False))
     if isinstance(expected, str) and isinstance(actual, str):
         return re.fullmatch(".+".join(map(re.escape, expected.split("…"))), actual) is not None
     return expected == actual

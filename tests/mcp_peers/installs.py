@@ -18,14 +18,13 @@ NPM_PACKAGES = (
     "@modelcontextprotocol/server-everything@2026.8.31",
 )
 OLD_PYTHON_SDK = "mcp==1.30.0"
-OLD_AUTHLIB = "Authlib==1.9.12"
 
 
 @cache
 def node():
-    """The conformance suite does not start on Node 20."""
+    """Its own, so that the tests need none on the machine."""
     with ThreadPoolExecutor(1) as thread:  # the installer runs an event loop of its own
-        return thread.submit(conda.install, "nodejs 22.*").result() / "node"
+        return thread.submit(conda.install, "nodejs 26.*").result() / "node"
 
 
 @cache
@@ -51,16 +50,6 @@ def old_python():
         _run([folder / "bin/python", "-m", "pip", "install", OLD_PYTHON_SDK])
 
     return _made_once("mcp-python", (OLD_PYTHON_SDK, sys.base_prefix, sys.version), install) / "bin/python"
-
-
-@cache
-def old_authlib():
-    """A folder for PYTHONPATH. oidc-provider-mock 0.3.4 signs nobody in on Authlib 1.10."""
-
-    def install(folder):
-        _run([sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, OLD_AUTHLIB])
-
-    return _made_once("authlib", (OLD_AUTHLIB,), install)
 
 
 def _made_once(name, ingredients, make):

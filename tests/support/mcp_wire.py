@@ -169,7 +169,7 @@ class RawClient:
 class Received:
     """One request at the upstream. Whatever is written to it before its answer makes the reply a stream."""
 
-    upstream: "ScriptedUpstream" = field(repr=False)
+    upstream: ScriptedUpstream = field(repr=False)
     request: web.BaseRequest = field(repr=False)
     body: bytes
     stream: web.StreamResponse | None = None

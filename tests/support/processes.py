@@ -32,7 +32,7 @@ def is_running(pid):
     """A zombie is not: a container may have no process that reaps orphans."""
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return False
 
 

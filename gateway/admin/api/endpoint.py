@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Any, TypeVar, get_type_hints
+from typing import Annotated, Any, get_type_hints
 from uuid import UUID
 
 from pydantic import BaseModel, Field, TypeAdapter
@@ -18,8 +18,6 @@ from gateway.control.actor import Actor
 from gateway.control.ceremonies import Signed
 from gateway.core.tokens import TokenKind
 from gateway.store.rows import Window
-
-Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 
 class SignedChallenge(BaseModel, extra="forbid", strict=True):
@@ -77,7 +75,7 @@ class Endpoint:
 
 
 class Endpoints(list[Endpoint]):
-    def add(
+    def add[Handler: Callable[..., Awaitable[Any]]](
         self, route: str, status: int = 200, keys: tuple[TokenKind, ...] = (TokenKind.PERSON,)
     ) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:

@@ -182,7 +182,7 @@ async def _own_form(visit: Visit) -> MultiDict[str]:
     try:
         charset = request.charset or "utf-8"
         return MultiDict(parse_qsl(sent.decode(charset), True, encoding=charset, max_num_fields=_MOST_FIELDS))
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         raise Invalid("invalid_request", "The form could not be read.") from None
 
 

@@ -53,7 +53,7 @@ class Call:
         sent = await bodies.read(self.request, has_token=True, most=most_bytes)
         try:
             return msgspec.json.decode(sent, type=dict[str, Any])
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except ValueError, msgspec.DecodeError, RecursionError:
             raise Malformed("invalidSyntax", "The body must be a JSON object.") from None
 
 

@@ -72,7 +72,7 @@ class Client:
                         yield b"".join([*begun, end, b"\n"])
                         begun.clear()
                     begun.append(rest)
-            except (OSError, HTTPException):
+            except OSError, HTTPException:
                 raise Refused(
                     _UNREACHABLE, "cut_short", "The export broke off, and is incomplete. Try again."
                 ) from None
@@ -122,7 +122,7 @@ class Client:
                 mend = "Use a name that the certificate has. For a private CA, name its file in SSL_CERT_FILE."
             cause = getattr(cause, "strerror", None) or cause
             raise Refused(_UNREACHABLE, "unreachable", f"Cannot reach {self._origin}: {cause}.\n{mend}") from None
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             mend = "REMIT_URL names the admin listener."
             raise Refused(_UNREACHABLE, "unreachable", f"{self._origin} does not answer as Remit.\n{mend}") from None
 

@@ -59,7 +59,7 @@ def carry_out(client: api.Client, agents: list[dict[str, Any]], plan: Any, passw
     client.call("PUT", "/agents", {"agents": agents, "plan_id": plan["id"], "presence": presence})
 
 
-def _plan_from(client: api.Client, file: "AgentsFile") -> Any:
+def _plan_from(client: api.Client, file: AgentsFile) -> Any:
     try:
         return plan_for(client, file.agents)
     except api.Refused as refused:

@@ -29,7 +29,7 @@ def read() -> Logins:
         return Logins(kept["current"] and str(kept["current"]), {url: str(t) for url, t in kept["tokens"].items()})
     except FileNotFoundError:
         return Logins()
-    except (OSError, ValueError, TypeError, LookupError, AttributeError):
+    except OSError, ValueError, TypeError, LookupError, AttributeError:
         fail(f"Cannot read {path()}. Delete it, and run 'remit login' again.")
 
 

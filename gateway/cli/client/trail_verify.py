@@ -70,7 +70,7 @@ def _lines_of(file: Path) -> Iterator[bytes]:
         fail(f"Cannot read {file}: {error.strerror}.", 2)
 
 
-def _report(verifier: "Verifier", pinned: bool) -> dict[str, Any]:
+def _report(verifier: Verifier, pinned: bool) -> dict[str, Any]:
     header = verifier.header
     return {
         "organization": header.name,

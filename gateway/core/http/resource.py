@@ -29,7 +29,7 @@ class ResourceTemplate:
     uses_args: bool
 
     @classmethod
-    def parse(cls, text: str, path_parameters: Collection[str]) -> "ResourceTemplate":
+    def parse(cls, text: str, path_parameters: Collection[str]) -> ResourceTemplate:
         """Raises ValueError, saying how to mend the template."""
         pieces = _PLACEHOLDER.split(text)
         literals, names = pieces[::2], pieces[1::2]

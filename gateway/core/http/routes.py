@@ -8,13 +8,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Generic, TypeVar
 
 from gateway.core.http import paths
 from gateway.core.reasons import ambiguous
 from gateway.core.text import fold
-
-T = TypeVar("T")
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
@@ -82,9 +79,9 @@ class RouteConflict(ValueError):
 
 
 @dataclass(slots=True)
-class _Node(Generic[T]):
-    literal: dict[str, "_Node[T]"] = field(default_factory=dict)
-    variable: dict[Segment, "_Node[T]"] = field(default_factory=dict)  # the most specific first
+class _Node[T]:
+    literal: dict[str, _Node[T]] = field(default_factory=dict)
+    variable: dict[Segment, _Node[T]] = field(default_factory=dict)  # the most specific first
     # By method. `end` takes paths that stop here, `rest` those that go on too.
     end: dict[str, tuple[Route, T]] = field(default_factory=dict)
     rest: dict[str, tuple[Route, T]] = field(default_factory=dict)
@@ -98,7 +95,7 @@ class _Node(Generic[T]):
         if other_target is not target:
             raise RouteConflict(other)
 
-    def _child(self, segment: Segment) -> "_Node[T]":
+    def _child(self, segment: Segment) -> _Node[T]:
         if len(segment) == 1:
             return self.literal.setdefault(segment[0], _Node())
         if segment not in self.variable:
@@ -122,7 +119,7 @@ class _Node(Generic[T]):
         return None
 
 
-def _for_method(ends: dict[str, tuple[Route, T]], method: str) -> tuple[Route, T] | None:
+def _for_method[T](ends: dict[str, tuple[Route, T]], method: str) -> tuple[Route, T] | None:
     return ends.get(method) or (ends.get("GET") if method == "HEAD" else None) or ends.get(ANY_METHOD)
 
 
@@ -144,7 +141,7 @@ def _cut(segment: str, literals: Segment) -> list[str] | None:
     return [segment[start:end], *reversed(values)]
 
 
-class Router(Generic[T]):
+class Router[T]:
     def __init__(self) -> None:
         self._exact: _Node[T] = _Node()
         self._caseless: _Node[T] = _Node()

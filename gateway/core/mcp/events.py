@@ -20,7 +20,7 @@ class EventReader:
         self.size = 0  # of the unfinished event
         self._after_cr = False
 
-    def resumed(self) -> "EventReader":
+    def resumed(self) -> EventReader:
         """For the stream that takes this one's place. An unfinished event is forgotten."""
         reader = EventReader(self._limit)
         reader.last_id = reader._id = self.last_id

@@ -7,14 +7,11 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Generic, TypeVar
 
 from gateway.core.http import paths
 from gateway.core.http.routes import Route, RouteConflict, Router, parse_route
 from gateway.core.mcp.wire import READ_RESOURCE
 from gateway.core.reasons import Refusal, ambiguous
-
-T = TypeVar("T")
 
 MAX_URI_LENGTH = 8000
 
@@ -44,7 +41,7 @@ def sample_of(uri_template: str) -> str:
     )
 
 
-class McpRouter(Generic[T]):
+class McpRouter[T]:
     def __init__(self) -> None:
         self._names: dict[tuple[str, str], T] = {}
         self._uris = Router[T]()

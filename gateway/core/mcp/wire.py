@@ -1,14 +1,13 @@
 """JSON-RPC as MCP speaks it. Members stay as they were written, so unknown fields and exact numbers survive."""
 
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from gateway.core.http.json_body import without_lone_surrogates
 
-T = TypeVar("T")
 Members = dict[str, Raw]
 
 LEGACY_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
@@ -82,18 +81,18 @@ def envelopes_in(data: bytes) -> list[Envelope]:
             found = _read_envelopes(data)
         except msgspec.DecodeError:  # a server that cuts a string short can leave half a character
             found = _read_envelopes(without_lone_surrogates(data))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return []
     return found if isinstance(found, list) else [found]
 
 
-def member(members: Members | None, name: str, kind: type[T]) -> T | None:
+def member[T](members: Members | None, name: str, kind: type[T]) -> T | None:
     """None if it is absent, or of another kind."""
     if members is None or name not in members:
         return None
     try:
         return msgspec.json.decode(members[name], type=kind)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

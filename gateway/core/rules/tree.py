@@ -29,7 +29,7 @@ class Node:
     form: Form
     type: str  # bool, number, string, dyn, map, other, or `list of` one of these
     name: str = ""
-    parts: tuple["Node", ...] = ()
+    parts: tuple[Node, ...] = ()
     accumulator: str = ""
     is_test: bool = False  # of a member inside `has`
 

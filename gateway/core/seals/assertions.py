@@ -37,7 +37,7 @@ class Assertions:
             fault = self._fault(record, event, has_every_enrolment) if claims_one else None
             if record.reason == "passkey_enrolled":
                 self._enrolled.setdefault(event["passkey"]["id"], (by["id"], event["public_key"]))
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except ValueError, LookupError, TypeError, AttributeError, RecursionError:
             return "does not hold what it takes to check who did it"
         return fault
 

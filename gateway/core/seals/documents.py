@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, ClassVar, Literal
 from uuid import UUID
 
 import msgspec
@@ -38,7 +38,7 @@ class Month(msgspec.Struct, frozen=True):
     marks: bytes
 
     @classmethod
-    def of(cls, records: Sequence[Hashed]) -> "Month":
+    def of(cls, records: Sequence[Hashed]) -> Month:
         whole = hashlib.sha256(b"".join(record.sha256 for record in records)).hexdigest()
         return cls(len(records), whole, b"".join(map(mark_of, records)))
 
@@ -86,9 +86,6 @@ class Archived(Document, frozen=True, kw_only=True):
     problems: int  # that the file had; the records that would show them are gone
 
 
-D = TypeVar("D", bound=Document)
-
-
 class _Envelope(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     type: str
     body: msgspec.Raw
@@ -97,7 +94,7 @@ class _Envelope(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Signed(Generic[D]):
+class Signed[D: Document]:
     body: D
     line: bytes
     key: str
@@ -108,13 +105,13 @@ class Signed(Generic[D]):
         return self.is_genuine and self.key in keys
 
 
-def sign(document: D, signer: Ed25519PrivateKey) -> Signed[D]:
+def sign[D: Document](document: D, signer: Ed25519PrivateKey) -> Signed[D]:
     body, key = msgspec.json.encode(document), public_key(signer)
     envelope = _Envelope(document.TYPE, msgspec.Raw(body), key, signer.sign(_message(document.TYPE, body)))
     return Signed(document, msgspec.json.encode(envelope), key, hash_of(body), True)
 
 
-def read(kind: type[D], line: bytes) -> Signed[D] | None:
+def read[D: Document](kind: type[D], line: bytes) -> Signed[D] | None:
     """None if the line is not of that kind."""
     try:
         envelope = msgspec.json.decode(line, type=_Envelope)
@@ -122,7 +119,7 @@ def read(kind: type[D], line: bytes) -> Signed[D] | None:
             return None
         body = bytes(envelope.body)
         document = msgspec.json.decode(body, type=kind)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     try:
         signer = Ed25519PublicKey.from_public_bytes(bytes.fromhex(envelope.key))

@@ -31,7 +31,7 @@ class Record(msgspec.Struct, frozen=True):
         """A time that no gateway writes counts as the earliest."""
         try:
             return datetime.fromisoformat(self.at).astimezone(UTC)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return datetime.min.replace(tzinfo=UTC)
 
     @property

@@ -61,7 +61,7 @@ class Verifier:
             record, detail = read_record(line)
             found = Found(hashed(record, line), record.at, None if record.may_be_late else record.moment)
             self._waiting.append((found.hashed.month, found))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             yield _unreadable(number)
             return
         self.records += 1

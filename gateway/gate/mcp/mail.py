@@ -33,7 +33,7 @@ class Box:
 
     __slots__ = ("_boxes", "_letters", "address", "cancelled", "opened_at", "organization_id")
 
-    def __init__(self, boxes: dict[Address, list["Box"]], caller: Caller, name: str) -> None:
+    def __init__(self, boxes: dict[Address, list[Box]], caller: Caller, name: str) -> None:
         self._boxes = boxes
         self.organization_id, self.address = caller.organization_id, (caller.credential_id, name)
         self.opened_at = time.monotonic()

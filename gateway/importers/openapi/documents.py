@@ -30,7 +30,7 @@ class Node:
     value: Any
     file: str
 
-    def __getitem__(self, key: str) -> "Node":
+    def __getitem__(self, key: str) -> Node:
         return Node(self.members.get(key), self.file)
 
     @property
@@ -46,10 +46,10 @@ class Node:
     def is_reference(self) -> bool:
         return isinstance(self.members.get("$ref"), str)
 
-    def entries(self) -> Iterator[tuple[str, "Node"]]:
+    def entries(self) -> Iterator[tuple[str, Node]]:
         return ((key, self[key]) for key in self.members)
 
-    def elements(self) -> list["Node"]:
+    def elements(self) -> list[Node]:
         return [Node(value, self.file) for value in self.value] if isinstance(self.value, list) else []
 
 
@@ -108,7 +108,7 @@ class Documents:
         if parts[:2] == ("file", "") and referrer.startswith("file:"):
             try:
                 url = Path(urllib.request.url2pathname(parts.path)).resolve().as_uri()
-            except (OSError, RuntimeError):
+            except OSError, RuntimeError:
                 raise ValueError("its path cannot be followed") from None
         elif parts.scheme not in ("http", "https"):
             raise ValueError("it names no file that may be read from there")
@@ -148,7 +148,7 @@ class Documents:
                 return self._parsed(Path(urlsplit(url).path), reply.read(MAX_BYTES + 1))
         except urllib.error.HTTPError as error:
             raise ValueError(f"its server answered {error.code}") from None
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             raise ValueError("its server cannot be reached") from None
 
     def _read(self, path: Path) -> bytes:
@@ -177,6 +177,6 @@ def _at(document: Node, pointer: str) -> Node:
     for step in (step.replace("~1", "/").replace("~0", "~") for step in steps):
         try:
             value = value[int(step)] if isinstance(value, list) else value[step]
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise ValueError("nothing is at that place") from None
     return Node(value, document.file)

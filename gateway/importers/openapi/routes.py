@@ -38,7 +38,7 @@ def route_of(operation: Operation, taken: Collection[str] = ()) -> tuple[Route, 
     try:
         route = parse_route(f"{operation.method} {''.join(pieces)}")
         paths.read_path(PLACEHOLDER.sub("x", route.path), encoded_slashes=True)
-    except (ValueError, Refusal):
+    except ValueError, Refusal:
         raise ValueError("no route can stand for its path") from None
     return route, names
 

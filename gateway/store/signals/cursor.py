@@ -79,7 +79,7 @@ async def read(tx: Connection, after: int, through: int, most: int) -> Chunk | N
     for decision_id, at, agent_id, detail in await tx.fetch(allowed, after, end.seq):
         try:
             call = _decode(detail).call
-        except (msgspec.DecodeError, RecursionError):
+        except msgspec.DecodeError, RecursionError:
             logs.warning("signals_skipped_record", id=str(decision_id))
             continue
         if (tool := call.tool) and not call.continues:

@@ -82,7 +82,7 @@ class Session:
                 if message.id is not None:
                     await self._answer(message, answer or _not_offered())
             return message
-        except (asyncio.CancelledError, ConnectionError):
+        except asyncio.CancelledError, ConnectionError:
             # Over modern HTTP, closing the reply is what cancels.
             if is_cancelled() and request.method != "initialize" and (self.is_process or not self.is_modern):
                 self._run_errand(self.transport.tell(wire.request(wire.CANCELLED, wire.written(requestId=pending.id))))
