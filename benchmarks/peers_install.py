@@ -8,7 +8,7 @@ from gateway.store import conda
 PYTHON = "python 3.12.*"  # ContextForge needs it, and the others get the same
 REQUIREMENTS = {
     "contextforge": ["mcp-contextforge-gateway[postgres]==1.1.0", "uvloop", "httptools"],
-    "litellm": ["litellm[proxy]==1.117.0", "uvloop", "httptools"],
+    "litellm": ["litellm[proxy]==1.108.22", "uvloop", "httptools"],
     "mcp-proxy": ["mcp-proxy==0.13.0", "mcp<2", "httptools"],
 }
 
