@@ -44,7 +44,7 @@ def sample_of(uri_template: str) -> str:
 class McpRouter[T]:
     def __init__(self) -> None:
         self._names: dict[tuple[str, str], T] = {}
-        self._uris = Router[T]()
+        self._uris: Router[T] = Router()
 
     def add(self, route: str, target: T) -> None:
         """Raises ValueError if the route is another target's."""
