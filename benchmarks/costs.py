@@ -17,6 +17,7 @@ from gateway.core.model import DecisionRecord, Outcome, OutcomeState
 from gateway.core.reasons import Verdict
 from gateway.gate.batch import Batch
 from gateway.gate.batching import MAX_BATCH
+from gateway.gate.repeats import Draft
 from gateway.gate.ticket import Ticket
 from gateway.store import gate as store
 from gateway.store import migrate
@@ -93,7 +94,7 @@ async def _write_in_rounds(options, running):
 async def _decided(pool, organization, tickets):
     async with pool.connection(organization) as connection:
         readings = await store.read(connection, organization, [ticket.facts_query() for ticket in tickets])
-    batch = Batch({})
+    batch = Batch({}, Draft({}))
     for ticket, reading in zip(tickets, readings, strict=True):
         batch.rule(ticket, reading)
     return batch

@@ -29,6 +29,7 @@ CREATE INDEX trail_refusals ON trail (verdict, organization_id, id) WHERE verdic
 CREATE INDEX trail_refusals_by_agent ON trail (agent_id, verdict, id) WHERE verdict <> 'allow';
 CREATE INDEX trail_events ON trail (organization_id, id) WHERE kind = 'event';
 CREATE INDEX trail_events_by_agent ON trail (agent_id, id) WHERE kind = 'event';
+CREATE INDEX trail_repeats ON trail (agent_id, id) WHERE kind = 'repeats';
 CALL wall_off('trail');
 GRANT SELECT, INSERT (id, at, agent_id, kind, tool, verdict, reason, detail) ON trail TO :"service";
 

@@ -43,6 +43,17 @@ class ApprovalEvent:
 
 
 @dataclass(frozen=True, slots=True)
+class Repeated:
+    """All the calls that were refused as a decision was, and only counted."""
+
+    calls: int
+    first_at: datetime
+    last_at: datetime
+    credentials: dict[str, int]
+    sources: dict[str, int]
+
+
+@dataclass(frozen=True, slots=True)
 class History:
     """What the trail holds about one decision."""
 
@@ -50,6 +61,7 @@ class History:
     earlier_rounds: list[Decided]  # oldest first
     approval: Approval | None  # this round's, or the one that the first round spent
     approval_events: list[ApprovalEvent]
+    repeats: Repeated | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +103,7 @@ def sections(history: History) -> list[Section]:
         "Earlier rounds": _rounds(history.earlier_rounds),
         "Approval": _approval(history),
         "Outcome": [_ending(history.decided)],
+        "Repeats": _repeats(history.repeats) if history.repeats else [],
     }
     return [Section(title, said) for title, part in parts.items() if (said := list(map(_one_line, part)))]
 
@@ -232,6 +245,15 @@ def _ending(decided: Decided) -> str:
     )
     known = ", ".join(detail for detail in details if isinstance(detail, str))
     return f"{_ENDINGS[outcome.state]}{f' ({known})' if known else ''}."
+
+
+def _repeats(repeats: Repeated) -> Iterator[str]:
+    yield (
+        f"From {_moment(repeats.first_at)} to {_moment(repeats.last_at)}, {repeats.calls:,} more of the agent's calls "
+        "met the same refusal and got this decision's id. What they asked for is not recorded."
+    )
+    for what, named in (("credential", repeats.credentials), ("address", repeats.sources)):
+        yield f"By {what}: {', '.join(f'{name} ({calls:,})' for name, calls in named.items())}."
 
 
 def _with_role(person: Person) -> str:

@@ -250,6 +250,19 @@ class DecisionRecord(Value, frozen=True):
     decision: Decision
 
 
+class Repeats(Value, frozen=True):
+    """Refusals by the identity check that have no decision of their own."""
+
+    decision_id: str  # the one that they repeat
+    agent_key: str
+    reason: Reason
+    calls: int
+    first_at: datetime
+    last_at: datetime
+    credentials: dict[str, int]  # calls by prefix; of very many, only the first
+    sources: dict[str, int]  # likewise, by address
+
+
 class OutcomeState(StrEnum):
     COMPLETE = "complete"
     CUT_SHORT = "cut_short"

@@ -23,6 +23,7 @@ from gateway.core.model import (
 )
 from gateway.core.reasons import Verdict
 from gateway.gate.memory import good_until, is_plain_allow
+from gateway.gate.repeats import Draft, may_be_counted
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.store.gate import Action, Caller, Consequence, Entry, Premise, Reading, Use, decision_entry
 
@@ -30,12 +31,13 @@ _MOST_RACES = 2
 
 
 class Batch:
-    def __init__(self, catalogued: Mapping[str, Tool]) -> None:
+    def __init__(self, catalogued: Mapping[str, Tool], repeats: Draft) -> None:
         self.premises: list[Premise] = []
         self.entries: list[Entry] = []
         self.consequences: list[Consequence] = []
         self.put_off: set[str] = set()  # agents with a call that waits for a fresh read, and so do their later ones
         self._catalogued = catalogued
+        self._repeats = repeats
         # What this batch has done so far, by agent, that the facts read for it do not show.
         self._stopped: dict[str, Verdict] = {}
         self._spent: set[str] = set()
@@ -73,6 +75,8 @@ class Batch:
             self._stop(ticket, reading, decision.verdict)
         elif decision.human_present and decision.approval:
             self._spend(ticket, reading, decision.approval)
+        elif may_be_counted(decision) and (same := self._repeats.repeated(reading.decision_id, facts, decision.reason)):
+            return Ruling(same, caller, call, facts, decision, reading.stamp, is_repeat=True)
 
         if decision.verdict is Verdict.ALLOW and call.is_counted:
             self._count(caller, call, facts)

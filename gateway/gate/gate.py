@@ -87,7 +87,7 @@ class Gate:
                     await self._store_request(ticket)
         if ruling.is_recorded:
             self._timings.observe(time.monotonic() - start)
-        if ruling.decision.verdict is not Verdict.ALLOW:
+        if ruling.decision.verdict is not Verdict.ALLOW and not ruling.is_repeat:
             _log_refusal(ruling)
         return ruling
 

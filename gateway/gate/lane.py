@@ -14,6 +14,7 @@ from gateway.gate.batch import Batch
 from gateway.gate.batching import Batcher, answer, cannot_decide
 from gateway.gate.late import LateEntries
 from gateway.gate.memory import Memory, is_plain_allow
+from gateway.gate.repeats import RepeatCounter, may_be_counted
 from gateway.gate.tally import count_decisions
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.limits.shedding import Limit, shed
@@ -52,6 +53,7 @@ class Lane:
         self._batcher = Batcher(self._run, _BATCHES_AT_ONCE)
         self._memory = Memory()
         self._late = LateEntries(database, organization_id, organization)
+        self._repeats = RepeatCounter(organization, self._late.add)
 
     def submit(self, ticket: Ticket) -> asyncio.Future[Ruling | None]:
         """Gives None if the ticket's request must be stored first. Raises Refusal if nothing can be committed."""
@@ -64,6 +66,7 @@ class Lane:
 
     async def close(self) -> None:
         await self._batcher.idle()
+        self._repeats.flush()
         await self._late.close()
 
     async def _run(self, calls: list[_Waiting]) -> None:
@@ -90,7 +93,7 @@ class Lane:
         stale: set[str] = set()
         async with self._database.connection(self._organization_id) as connection:
             readings = await self._read(connection, [waiting.ticket for waiting in calls], may_recall)
-            batch = Batch(self._catalogue.current.tools(self._organization))
+            batch = Batch(self._catalogue.current.tools(self._organization), self._repeats.draft())
             for waiting, reading in zip(calls, readings, strict=True):
                 waiting.ruling = batch.rule(waiting.ticket, reading)
             if batch.entries:
@@ -118,6 +121,8 @@ class Lane:
                 continue
             if ruling and not reading.is_remembered and is_plain_allow(waiting.ticket, ruling.decision):
                 self._memory.keep(waiting.ticket, reading)
+            if ruling and may_be_counted(ruling.decision):
+                self._repeats.note(ruling)
             if ruling and ruling.is_recorded:
                 recorded.append(ruling)
             answer(waiting.result, ruling)

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from uuid import UUID
 
 from gateway import logs
-from gateway.gate.tally import count_decisions
+from gateway.gate.tally import count_decisions, count_repeats
 from gateway.store import gate as store
-from gateway.store import histories
+from gateway.store import histories, repeats
 from gateway.store.database import Database, Unavailable
 
 MAX_KEPT = 100_000
@@ -44,9 +44,12 @@ class LateEntries:
             self._entries.extend(entries)
             self._flush_soon()
             raise
-        if decisions := [entry.id for entry in entries if entry.kind == "decision"]:
-            self._uncounted += decisions
-            self._flush_soon()
+        for entry in entries:
+            if entry.kind == "decision":
+                self._uncounted.append(entry.id)
+                self._flush_soon()
+            elif entry.kind == "repeats":
+                count_repeats(self._organization, repeats.read(entry.detail))
 
     async def close(self) -> None:
         if self._flusher:

@@ -9,8 +9,8 @@ from functools import cache
 from prometheus_client import Histogram
 
 from gateway import metrics
-from gateway.core.model import Call, DecisionRecord, Outcome
-from gateway.core.reasons import Reason
+from gateway.core.model import Call, DecisionRecord, Outcome, Repeats
+from gateway.core.reasons import Reason, Verdict
 from gateway.gate.ticket import Ruling
 from gateway.gate.watch import BROKE_OFF, TIMED_OUT
 from gateway.metrics import UpstreamError
@@ -56,6 +56,11 @@ def count_decisions(organization: str, decided: Iterable[Ruling | DecisionRecord
     )
     for (upstream, tool, verdict, reason), count in series.items():
         _decisions(organization, upstream or "", tool or "", verdict, reason).inc(count)
+
+
+def count_repeats(organization: str, repeats: Repeats) -> None:
+    """As the trail has them: under no upstream and no tool."""
+    _decisions(organization, "", "", Verdict.DENY, repeats.reason).inc(repeats.calls)
 
 
 def count_outcome(call: Call, outcome: Outcome) -> None:

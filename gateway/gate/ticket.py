@@ -59,7 +59,11 @@ class Ruling(Struct, frozen=True):
     facts: Facts
     decision: Decision
     stamp: str  # differs once any row that the caller's authority rests on has changed
+    is_repeat: bool = False  # it is only counted, and `id` is that of the decision which it repeats
 
     @property
     def is_recorded(self) -> bool:
-        return self.call.surface not in OWN_SURFACES or self.decision.verdict is not Verdict.ALLOW
+        """Under an id of its own."""
+        return not self.is_repeat and (
+            self.call.surface not in OWN_SURFACES or self.decision.verdict is not Verdict.ALLOW
+        )

@@ -9,7 +9,7 @@ from uuid import UUID
 
 import msgspec
 
-from gateway.core.model import DecisionRecord, Facts, Outcome
+from gateway.core.model import DecisionRecord, Facts, Outcome, Repeats
 from gateway.core.tokens import Token
 from gateway.store.database import Connection, Database
 
@@ -126,6 +126,12 @@ def outcome_entry(decision_id: str, agent_id: UUID, decided_at: datetime, outcom
     next_id = decision_id[:-1] + _NEXT_DIGIT[decision_id[-1]]
     at = decided_at + timedelta(0, outcome.seconds or 0)
     return Entry(next_id, at, agent_id, "outcome", None, None, None, _encode(outcome).decode())
+
+
+def repeats_entry(agent_id: UUID, repeats: Repeats) -> Entry:
+    """It has no tool and no verdict, so that no search for decisions meets it."""
+    at = repeats.last_at
+    return Entry(next(decision_ids(at)), at, agent_id, "repeats", None, None, repeats.reason, _encode(repeats).decode())
 
 
 async def find_callers(database: Database, shown: Sequence[Token]) -> dict[bytes, Caller]:

@@ -6,7 +6,7 @@ import msgspec
 
 from gateway.core.explanation import ApprovalEvent, Decided, History
 from gateway.core.model import DecisionRecord, Outcome
-from gateway.store import rows
+from gateway.store import repeats, rows
 from gateway.store.database import Connection
 
 _MOST_ROUNDS = 100
@@ -23,7 +23,8 @@ async def find(tx: Connection, decision_id: UUID) -> History | None:
     first = rounds[0].record
     approval = first.decision.approval
     events = await _approval_events(tx, approval.id, first) if approval else []
-    return History(decided, rounds[:-1], approval, events)
+    counts = await tx.fetchval(f"SELECT {repeats.OF_DECISION} FROM trail it WHERE id = $1", decision_id)
+    return History(decided, rounds[:-1], approval, events, repeats.summed(counts))
 
 
 async def records(tx: Connection, decision_ids: list[str]) -> list[DecisionRecord]:

@@ -7,10 +7,11 @@ from uuid import UUID
 
 import msgspec
 
+from gateway.core.explanation import Repeated
 from gateway.core.model import DecisionRecord, Outcome, OutcomeState
 from gateway.core.reasons import Verdict
 from gateway.core.text import storable_tree
-from gateway.store import rows, trail_search
+from gateway.store import repeats, rows, trail_search
 from gateway.store.database import Connection
 
 
@@ -65,6 +66,7 @@ class Decision:
     human_present: bool
     approval_id: str | None
     outcome: CallOutcome | None
+    repeats: Repeated | None
     # All that the decision was made from, as it was written.
     call: Any
     facts: Any
@@ -105,7 +107,10 @@ def _event(detail: str, **columns: Any) -> Event:
     return Event(detail=msgspec.json.decode(detail), **columns)
 
 
-_COLUMNS = "it.id, at, agent_id, tool, detail, (SELECT detail FROM trail WHERE id = outcome_id(it.id)) AS outcome"
+_COLUMNS = f"""
+    it.id, at, agent_id, tool, detail, (SELECT detail FROM trail WHERE id = outcome_id(it.id)) AS outcome,
+    {repeats.OF_DECISION} AS counts
+"""
 _SELECT_DECISIONS = f"SELECT {_COLUMNS} FROM (SELECT * FROM trail WHERE kind = 'decision') it"
 
 
@@ -145,7 +150,7 @@ async def _everyones_decisions(tx: Connection, window: rows.Window, only: Decisi
     return await rows.page(tx, _decision, _SELECT_DECISIONS, window, filters)
 
 
-def _decision(detail: str, outcome: str | None, **columns: Any) -> Decision:
+def _decision(detail: str, outcome: str | None, counts: list[str] | None, **columns: Any) -> Decision:
     record = msgspec.json.decode(detail, type=DecisionRecord)
     as_written = msgspec.json.decode(detail, type=dict[str, msgspec.Raw])
     decision = record.decision
@@ -160,6 +165,7 @@ def _decision(detail: str, outcome: str | None, **columns: Any) -> Decision:
         human_present=decision.human_present,
         approval_id=decision.approval.id if decision.approval else None,
         outcome=CallOutcome(**msgspec.structs.asdict(ending)) if ending else None,
+        repeats=repeats.summed(counts),
         call=as_written["call"],
         facts=as_written["facts"],
         **columns,

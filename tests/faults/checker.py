@@ -14,6 +14,12 @@ _PREPARATIONS = (
     "CREATE INDEX approvals ON Approval (request)",
     "CREATE TABLE Allow AS SELECT grant_id, seq, id FROM Decision JOIN Call USING (mark) WHERE verdict = 'allow'",
     "CREATE INDEX allows ON Allow (grant_id, seq)",
+    "CREATE INDEX decisions_by_id ON Decision (id)",
+    # A kill may take a count with it: one is kept for ten seconds, and then for as long as the database is away.
+    """CREATE TABLE Repeat AS
+       SELECT c.mark, c.decision, EXISTS (SELECT 1 FROM Kill WHERE at - c.sent_at BETWEEN 0 AND 30) AS may_be_lost
+       FROM Call c CROSS JOIN Decision d
+       WHERE d.id = c.decision AND d.mark <> c.mark AND d.stopped_for = c.result AND d.organization = c.organization""",
 )
 
 CHECKS = {
@@ -27,8 +33,15 @@ CHECKS = {
     "P1: a write was forwarded twice": """
         SELECT mark, count(*) FROM Arrival WHERE request NOT LIKE 'get %' GROUP BY mark HAVING count(*) > 1""",
     "P2: a caller's Remit-Decision is not in the trail": """
-        SELECT * FROM Call c WHERE decision IS NOT NULL
+        SELECT * FROM Call c WHERE decision IS NOT NULL AND mark NOT IN (SELECT mark FROM Repeat)
         AND NOT EXISTS (SELECT 1 FROM Decision d WHERE d.id = c.decision AND d.mark = c.mark)""",
+    "P2: a decision's counts do not match its repeats": """
+        SELECT decision, sum(seen), sum(counted) FROM (
+            SELECT decision, 1 AS seen, may_be_lost, 0 AS counted FROM Repeat
+            UNION ALL SELECT decision, 0, 0, calls FROM Counted
+        ) GROUP BY decision
+        HAVING sum(counted) < sum(seen) - sum(may_be_lost)
+            OR sum(counted) > sum(seen) + (SELECT count(*) FROM Call WHERE result = 'no_answer')""",
     "P2: forwarded, though the trail says not": """
         SELECT * FROM Arrival WHERE decision IN (SELECT decision FROM Unforwarded)""",
     "P2: an acknowledged narrowing is not in the trail": """

@@ -6,7 +6,7 @@ import time
 from functools import partial
 
 from tests.faults.calls import ALLOWED
-from tests.faults.ledger import Outage, Recovery
+from tests.faults.ledger import Kill, Outage, Recovery
 from tests.faults.signalling import frozen, kill
 from tests.support.processes import PATIENCE, until
 
@@ -54,10 +54,12 @@ class Faults:
     async def _kill_worker(self):
         await until(lambda: self._node.workers)
         await kill(self._node.workers[0])
+        self._ledger.add(Kill(time.monotonic()))
         await self._resumed()
 
     async def _kill_node(self):
         await self._node.kill()
+        self._ledger.add(Kill(time.monotonic()))
         await asyncio.sleep(self._seconds)
         await asyncio.gather(self._resumed(), self._node.start())
 

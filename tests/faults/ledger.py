@@ -59,6 +59,12 @@ class Outage(NamedTuple):
     ended_at: float
 
 
+class Kill(NamedTuple):
+    """Of a worker, with the counts that it had not yet written."""
+
+    at: float
+
+
 class Recovery(NamedTuple):
     """From a fault's end to an allowed call of each organization through each node."""
 
@@ -83,6 +89,14 @@ class Decision(NamedTuple):
     verdict: str
     approval: str | None
     follows_from_record: bool
+    stopped_for: str | None = None  # the reason, if it is a denial by the identity check
+
+
+class Counted(NamedTuple):
+    """From the trail: so many calls repeated that decision."""
+
+    decision: str
+    calls: int
 
 
 class Unforwarded(NamedTuple):
@@ -100,7 +114,7 @@ class Span(NamedTuple):
     undone_seq: float
 
 
-_TABLES = (Call, Arrival, Narrowing, Approval, Outage, Recovery, Complaint, Decision, Unforwarded, Span)
+_TABLES = (Call, Arrival, Narrowing, Approval, Outage, Kill, Recovery, Complaint, Decision, Counted, Unforwarded, Span)
 
 
 def traceparent(mark):

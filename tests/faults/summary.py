@@ -6,6 +6,7 @@ _TABLES = {
         SELECT kind, count(*), sum(mark IN (SELECT mark FROM Arrival)) FROM Call GROUP BY 1 ORDER BY 2 DESC""",
     "The trail": """
         SELECT 'decisions', count(*) FROM Decision
+        UNION ALL SELECT 'repeats, as counts', coalesce(sum(calls), 0) FROM Counted
         UNION ALL SELECT 'allows', count(*) FROM Allow
         UNION ALL SELECT 'allows not forwarded', count(*) FROM Allow WHERE id NOT IN (SELECT decision FROM Arrival)""",
     "Narrowings (acknowledged, also judged by seq, calls sent while they held)": """

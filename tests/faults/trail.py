@@ -6,10 +6,10 @@ from collections import defaultdict
 
 import msgspec
 
-from gateway.core.decide import decide
+from gateway.core.decide import decide, identity
 from gateway.core.model import DecisionRecord
 from gateway.core.reasons import Reason
-from tests.faults.ledger import Complaint, Decision, Span, Unforwarded, mark_in
+from tests.faults.ledger import Complaint, Counted, Decision, Span, Unforwarded, mark_in
 
 _DECISIONS = """
     SELECT t.id::text, seq, o.name, verdict, detail
@@ -19,6 +19,7 @@ _UNFORWARDED = """
     SELECT encode(set_bit(uuid_send(id), 120, 0), 'hex')::uuid::text
     FROM remit.trail WHERE kind = 'outcome' AND detail ->> 'state' = 'not_forwarded'
 """
+_COUNTED = "SELECT detail ->> 'decision_id', (detail ->> 'calls')::int FROM remit.trail WHERE kind = 'repeats'"
 _EVENTS = "SELECT seq, reason, agent_id::text, detail FROM remit.trail WHERE kind = 'event' ORDER BY seq"
 _decode = msgspec.json.Decoder(DecisionRecord).decode
 
@@ -41,9 +42,11 @@ async def copy(server, ledger):
         async for decision_id, seq, organization, verdict, detail in connection.cursor(_DECISIONS, prefetch=2000):
             record = _decode(detail)
             mark, approval = mark_in(record.call.traceparent), record.decision.approval
-            ledger.add(
-                Decision(decision_id, seq, organization, mark, verdict, approval and approval.id, follows(record))
-            )
+            stopped_for = record.decision.reason if verdict == "deny" and identity(record.call, record.facts) else None
+            found = mark, verdict, approval and approval.id, follows(record), stopped_for
+            ledger.add(Decision(decision_id, seq, organization, *found))
+        for row in await connection.fetch(_COUNTED):
+            ledger.add(Counted(*row))
         for (decision_id,) in await connection.fetch(_UNFORWARDED):
             ledger.add(Unforwarded(decision_id))
         for span in spans(await connection.fetch(_EVENTS)):

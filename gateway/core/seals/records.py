@@ -38,7 +38,7 @@ class Record(msgspec.Struct, frozen=True):
     def may_be_late(self) -> bool:
         """These wait out a database's outage in the gateway's memory, and keep their time."""
         refusal = ("decision", Verdict.DENY, Reason.CANNOT_DECIDE)
-        return self.kind == "outcome" or (self.kind, self.verdict, self.reason) == refusal
+        return self.kind in ("outcome", "repeats") or (self.kind, self.verdict, self.reason) == refusal
 
 
 class Hashed(NamedTuple):

@@ -7,10 +7,24 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from gateway.core.reasons import Verdict
 from gateway.core.seals.records import read_record
 from gateway.core.text import storable
 
-COLUMNS = ("at", "id", "kind", "agent_id", "agent", "person", "tool", "resource", "verdict", "reason", "detail")
+COLUMNS = (
+    "at",
+    "id",
+    "kind",
+    "agent_id",
+    "agent",
+    "person",
+    "tool",
+    "resource",
+    "verdict",
+    "reason",
+    "calls",
+    "detail",
+)
 
 # Where `;` or a tab is the separator, a cell may begin there too, whatever the quotes say.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s\x00-\x1f\ufeff"]{0,64}[=+\-@\uff1d\uff0b\uff0d\uff20])""")
@@ -32,8 +46,12 @@ def _cells(line: bytes) -> Sequence[object]:
     with suppress(ValueError, RecursionError):
         parsed = json.loads(detail)
     agent = _at(parsed, "facts", "agent", "key")
+    verdict = record.verdict
+    calls: object = 1 if record.kind == "decision" else None
+    if record.kind == "repeats":
+        agent, verdict, calls = _at(parsed, "agent_key"), Verdict.DENY, _at(parsed, "calls")
     person = _at(parsed, "facts", "delegator", "email") or _at(parsed, "by", "name")
-    what = record.tool, _at(parsed, "call", "resource"), record.verdict, record.reason
+    what = record.tool, _at(parsed, "call", "resource"), verdict, record.reason, calls
     return record.at, record.id, record.kind, record.agent_id, agent, person, *what, detail.decode()
 
 
