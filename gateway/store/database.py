@@ -51,10 +51,13 @@ class Login:
     database: str | None = None
     user: str | None = None
     password: str | None = field(default=None, repr=False)
+    # Known to reach PostgreSQL itself. Behind a pooler, the next transaction may not find a prepared statement.
+    is_direct: bool = False
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return {"dsn": self.dsn, "database": self.database, "user": self.user, "password": self.password}
+        who = {"dsn": self.dsn, "database": self.database, "user": self.user, "password": self.password}
+        return who if self.is_direct else who | {"statement_cache_size": 0}
 
 
 class _Dated(hosts.Direct):

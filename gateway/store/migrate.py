@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
@@ -36,7 +36,9 @@ async def prepare(url: str) -> Prepared:
         await _require_weak(connection)
         if await _pending(connection):
             raise DatabaseProblem("The schema is out of date. Run 'remit migrate' with the owner's database_url.")
-    return Prepared(service, done)
+        # A pooler makes up the process id that it announces.
+        is_direct = connection.get_server_pid() == await connection.fetchval("SELECT pg_backend_pid()")
+    return Prepared(replace(service, is_direct=is_direct), done)
 
 
 def url_of(login: Login) -> str:
@@ -61,7 +63,9 @@ async def connected(login: Login) -> AsyncIterator[Connection]:
         ) from None
     except (OSError, asyncpg.PostgresError) as error:
         who = f" as {login.user}" if login.user else ""
-        raise DatabaseProblem(f"Cannot connect to the database{who}: {str(error) or 'no answer'}.") from None
+        was_refused = login.user and isinstance(error, asyncpg.PostgresError)
+        mend = " A connection pooler must know that role, and pg_hba.conf must let it in." if was_refused else ""
+        raise DatabaseProblem(f"Cannot connect to the database{who}: {str(error) or 'no answer'}.{mend}") from None
     try:
         if connection.get_server_version().major < OLDEST_POSTGRES:
             raise DatabaseProblem(f"Remit needs PostgreSQL {OLDEST_POSTGRES} or later; upgrade the server.")

@@ -8,6 +8,7 @@ import pytest
 
 from gateway.store import migrate
 from tests.support import pgbouncer
+from tests.support.postgres import connected
 
 
 @pytest.mark.parametrize("mode", ["session", "transaction"])
@@ -53,5 +54,6 @@ async def test_the_owner_migrates_and_backs_up_through_it_once_it_can_find_the_w
         assert json.loads((await host.run("backup", "backup.zip", "--json")).ok())["records"] > 0
 
 
-async def test_only_a_direct_connection_keeps_prepared_statements(database_url):
-    assert (await migrate.prepare(database_url)).service.arguments["statement_cache_size"] > 0
+async def test_a_direct_connection_keeps_prepared_statements(database_url):
+    async with connected(**(await migrate.prepare(database_url)).service.arguments) as connection:
+        assert await connection.fetchval("SELECT count(*) FROM pg_prepared_statements WHERE name <> ''")
