@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, Literal, cast
+from typing import IO, BinaryIO, Literal, cast
 
 import msgspec
 
@@ -18,7 +18,9 @@ from gateway.store.snapshots import Snapshot
 Folder = Literal["keys", "seals"]
 
 _MANIFEST = "manifest.json"
-_PLAIN_NAME = re.compile(r"[^/\0.][^/\0]*")
+# These are written to disk by name, so the name may choose neither a folder nor another kind of file.
+_NAMES = {"keys": re.compile(r"[^/.][^/]*\.(key|pub)"), "seals": re.compile(r"[^/.][^/]*\.(json|id)")}
+_MOST_BYTES = 2**20  # of anything but rows
 
 
 class BackupFile:
@@ -27,7 +29,8 @@ class BackupFile:
 
     def rows(self, table: str) -> BinaryIO:
         """In the text format of PostgreSQL's COPY."""
-        file = self._archive.open(f"tables/{table}", "w" if self._archive.mode == "w" else "r", force_zip64=True)
+        name = f"tables/{table}"
+        file = self._archive.open(name, "w", force_zip64=True) if self._archive.mode == "w" else self._opened(name)
         return cast("BinaryIO", file)
 
     def add_files(self, folder: Folder, files: Mapping[str, bytes]) -> None:
@@ -36,13 +39,28 @@ class BackupFile:
 
     def files(self, folder: Folder) -> dict[str, bytes]:
         names = (name.removeprefix(f"{folder}/") for name in self._archive.namelist() if name.startswith(f"{folder}/"))
-        return {name: self._archive.read(f"{folder}/{name}") for name in names if _PLAIN_NAME.fullmatch(name)}
+        found = {name: self._whole(f"{folder}/{name}") for name in names if name}
+        if not all(map(_NAMES[folder].fullmatch, found)):
+            raise zipfile.BadZipFile
+        return found
 
     def add_snapshot(self, snapshot: Snapshot) -> None:
         self._archive.writestr(_MANIFEST, msgspec.json.format(msgspec.json.encode(snapshot)))
 
     def snapshot(self) -> Snapshot:
-        return msgspec.json.decode(self._archive.read(_MANIFEST), type=Snapshot)
+        return msgspec.json.decode(self._whole(_MANIFEST), type=Snapshot)
+
+    def _whole(self, name: str) -> bytes:
+        with self._opened(name) as file:
+            if len(content := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
+                raise zipfile.BadZipFile
+        return content
+
+    def _opened(self, name: str) -> IO[bytes]:
+        try:
+            return self._archive.open(name)
+        except KeyError, RuntimeError:  # missing, or encrypted or packed in a way that `zipfile` cannot read
+            raise zipfile.BadZipFile from None
 
 
 @contextmanager
@@ -68,7 +86,7 @@ def reading(path: Path) -> Iterator[BackupFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             yield BackupFile(archive)
-    except zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError:
+    except zipfile.BadZipFile, zlib.error, EOFError, UnicodeDecodeError, msgspec.DecodeError:
         raise DatabaseProblem(f"{path} is damaged, or is not from 'remit backup'. Nothing was restored.") from None
     except OSError as error:
         raise DatabaseProblem(f"Cannot read {path}: {error.strerror}.") from None

@@ -63,6 +63,8 @@ class Keys:
 
     def require_room_for(self, saved: Mapping[str, bytes]) -> None:
         """Keys that have been rotated since will do, if they still trust those that were saved."""
+        if self._private.name not in saved:
+            raise DatabaseProblem("The backup has no signing key, so its trail would not verify. Use another copy.")
         present = self.files()
         if self._private.name not in present:
             _require_no_other(self.folder, present, saved, "keys_dir")

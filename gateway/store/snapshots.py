@@ -133,8 +133,12 @@ async def _copy_out(tx: Connection, table: asyncpg.Record, open_rows: OpenRows) 
 
 async def _copy_in(tx: Connection, saved: Mapping[str, Table], open_rows: OpenRows) -> None:
     tables = {table["name"]: table for table in await tx.fetch(_TABLES)}
-    if {name: table["columns"] for name, table in tables.items()} != {name: it.columns for name, it in saved.items()}:
-        raise DatabaseProblem("The backup's tables are not those of its migrations. Use the Remit that made it.")
+    made = {(name, *table["columns"]) for name, table in tables.items()}
+    if odd := {name for name, *_ in made ^ {(name, *table.columns) for name, table in saved.items()}}:
+        raise DatabaseProblem(
+            f"The backup and its migrations differ in the tables {sorted(odd)}. Use the Remit that made it, "
+            "or take a table that was added by hand out of manifest.json."
+        )
     for name in TopologicalSorter({name: table["needs"] for name, table in tables.items()}).static_order():
         # Triggers would redraw versions and announce old approvals, and COPY refuses to work under a policy.
         alter = f"ALTER TABLE {_quoted(name)}"

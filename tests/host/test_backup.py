@@ -11,6 +11,7 @@ from gateway.catalogue.load import load
 from gateway.control import backups
 from gateway.store import backup_file, migrate, snapshots
 from gateway.store.database import DatabaseProblem
+from gateway.store.seal_files import Keys
 from tests.support.clients import PASSWORD
 from tests.support.postgres import connected
 from tests.support.processes import Host
@@ -19,6 +20,12 @@ from tests.support.stack import ADMIN_EMAIL
 from tests.support.visitor import Visitor
 
 SIGN_IN = {"email": ADMIN_EMAIL, "password": PASSWORD}
+# Whoever adds a table says here whether a restore must take back what it holds: see `store/withdrawal.py`.
+WITHDRAWN_FROM = "approvals challenges credentials keys outbox passkeys people rounds sessions workloads"
+LEFT_AS_SAVED = """
+    activity archived_months declared_tools directory_groups directory_members directory_profiles identities networks
+    letters organizations password_guesses pins redirects roles seals signal_cursors signals stored_requests trail uses
+"""
 GUARDS = """
     SELECT relname, relforcerowsecurity, ARRAY(SELECT tgname || tgenabled::text FROM pg_trigger
                                                WHERE tgrelid = c.oid AND NOT tgisinternal ORDER BY 1)
@@ -209,6 +216,54 @@ async def test_a_backup_from_before_an_upgrade_restores_after_it(postgres, empty
         with backup_file.reading(tmp_path / "old.zip") as saved:
             async with snapshots.loading(url, snapshot, saved.rows) as tx:
                 assert await migrate.applied(tx) == names
+
+
+async def test_every_table_that_the_migrations_make_is_saved_and_has_its_fate_in_a_restore(database_url, tmp_path):
+    holding_rows = """
+        SELECT DISTINCT coalesce(pg_partition_root(oid), oid::regclass)::text FROM pg_class
+        WHERE relkind IN ('r', 'p', 'm', 'f') AND relnamespace::regnamespace::text !~ '^(pg_|information_schema$)'
+    """
+    partitioned = "SELECT partrelid::regclass::text FROM pg_partitioned_table"
+    with backup_file.writing(tmp_path / "backup.zip") as saved:
+        tables = (await snapshots.take(database_url, saved.rows)).tables
+
+    made = {name.removeprefix("remit.") for (name,) in await rows_of(database_url, holding_rows)}
+    assert made - tables.keys() == {"migrations", "service_login"}
+    assert tables.keys() == {*WITHDRAWN_FROM.split(), *LEFT_AS_SAVED.split()}
+    # A restore would add to rows that a migration made, and it makes no partitions but the trail's.
+    assert [name for name, table in tables.items() if table.rows] == []
+    assert await rows_of(database_url, partitioned) == [("remit.trail",)]
+
+
+async def test_a_table_that_no_migration_made_is_saved_and_never_dropped_in_silence(
+    database_url, empty_database_url, tmp_path
+):
+    await rows_of(database_url, "CREATE TABLE remit.notes AS SELECT 'kept' AS note")
+    with backup_file.writing(tmp_path / "backup.zip") as saved:
+        snapshot = await snapshots.take(database_url, saved.rows)
+
+    with backup_file.reading(tmp_path / "backup.zip") as saved:
+        assert saved.rows("notes").read() == b"kept\n"
+        with pytest.raises(DatabaseProblem, match=r"differ in the tables \['notes'\]"):
+            async with snapshots.loading(empty_database_url, snapshot, saved.rows):
+                pass
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [("keys/../out.key", 1), ("keys//out.key", 1), ("seals/a/b.id", 1), ("keys/more.yaml", 1), ("keys/a.key", 2**21)],
+)
+def test_a_backup_chooses_no_path_no_other_kind_of_file_and_no_great_size(tmp_path, name, size):
+    with zipfile.ZipFile(tmp_path / "odd.zip", "w") as odd:
+        odd.writestr(name, b"0" * size)
+
+    with pytest.raises(DatabaseProblem, match="is damaged"), backup_file.reading(tmp_path / "odd.zip") as saved:
+        saved.files(name.partition("/")[0])
+
+
+def test_a_backup_without_its_signing_key_is_refused(tmp_path):
+    with pytest.raises(DatabaseProblem, match="no signing key"):
+        Keys(tmp_path).require_room_for({})
 
 
 async def test_nothing_is_overwritten_and_a_refused_restore_leaves_nothing(
