@@ -29,14 +29,14 @@ services:
     restart: unless-stopped
 
   postgres:
-    image: postgres:17
+    image: postgres:18
     environment:
       POSTGRES_USER: remit_owner
       POSTGRES_PASSWORD: *password
       POSTGRES_DB: remit
-      POSTGRES_INITDB_ARGS: --encoding=UTF8 --data-checksums
+      POSTGRES_INITDB_ARGS: --encoding=UTF8
     volumes:
-      - database:/var/lib/postgresql/data
+      - database:/var/lib/postgresql
     networks: [database]
     healthcheck:
       # Over TCP, which the server that only creates the database does not answer.

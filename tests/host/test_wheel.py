@@ -1,6 +1,7 @@
 """What is built for release."""
 
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -29,6 +30,7 @@ def test_the_wheel_holds_only_the_package_with_its_migrations_templates_and_exam
         return {path.relative_to(CHECKOUT).as_posix() for pattern in patterns for path in CHECKOUT.glob(pattern)}
 
     bundled = in_checkout("migrations/*.sql", "admin_ui/**/*.*", "config/**/*.*")
+    bundled -= in_checkout("config/compose/**/*.*")
     assert names == in_checkout("gateway/**/*.py") | {f"gateway/_bundled/{name}" for name in bundled}
 
 
@@ -48,3 +50,8 @@ async def test_the_installed_wheel_runs_the_demo_without_the_checkout(wheel, hos
         async with host.http.get(url + path) as reply:
             assert expected in await reply.text()
     assert await demo.stop() == 0
+
+
+def test_the_image_has_the_projects_python():
+    stages = re.findall(r"^FROM python:([\d.]+)", (CHECKOUT / "Dockerfile").read_text(), re.MULTILINE)
+    assert stages == [(CHECKOUT / ".python-version").read_text().strip()] * 2
