@@ -87,7 +87,7 @@ async def test_the_trail_has_the_clients_address_and_links_have_the_public_url(b
 
 async def test_the_pages_take_forms_and_send_only_secure_cookies_and_hsts(balanced):
     agent = await balanced.agent()
-    page = (await agent.delete("/crm/contacts/7")).json["approval"]["url"]
+    page = f"{balanced.admin_url}{agent.path}"
     options = {"headers": {"Origin": balanced.admin_url}, "allow_redirects": False}
 
     form = {"email": ADMIN_EMAIL, "password": PASSWORD}
@@ -95,6 +95,7 @@ async def test_the_pages_take_forms_and_send_only_secure_cookies_and_hsts(balanc
         assert reply.cookies["remit_sign_in"]["secure"]
     async with balanced.http.get(page) as reply:
         assert reply.headers["Strict-Transport-Security"] == "max-age=31536000"
-        form = {"form_token": re.search(r'name="form_token" value="(\w+)"', await reply.text())[1]}
-    async with balanced.http.post(f"{page}/deny", data=form, **options) as reply:
+        form = {"form_token": re.search(r'name="form_token" value="(\w+)"', await reply.text())[1], "sure": "yes"}
+    revoke = f"{page}/credentials/{agent.credential['id']}/revoke"
+    async with balanced.http.post(revoke, data=form, **options) as reply:
         assert reply.cookies["remit_news"]["secure"]
