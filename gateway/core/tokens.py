@@ -27,9 +27,12 @@ CREDENTIAL_KINDS = {kind: TokenKind[kind.name] for kind in CredentialKind}
 _ALPHABET = string.ascii_letters + string.digits
 _PREFIX_LENGTH = 12
 _SECRET_LENGTH = 52  # 309 random bits
-_SHAPE = f"({'|'.join(TokenKind)})([A-Za-z0-9]{{{_PREFIX_LENGTH}}})_[A-Za-z0-9]{{{_SECRET_LENGTH}}}"
-_IN_TEXT = re.compile(_SHAPE)
-_IN_BYTES = re.compile(_SHAPE.encode())
+_OPENING = f"({'|'.join(TokenKind)})([A-Za-z0-9]{{{_PREFIX_LENGTH}}})_"
+_SECRET = f"[A-Za-z0-9]{{{_SECRET_LENGTH}}}"
+_IN_TEXT = re.compile(_OPENING + _SECRET)
+# A token that was cut short must not take the first letters of the next for its own, and so hide that one.
+_CUT_SHORT = f"[A-Za-z0-9]{{{_SECRET_LENGTH - len('twa')},{_SECRET_LENGTH}}}(?={_IN_TEXT.pattern})"
+_IN_BYTES = re.compile(f"{_OPENING}(?:{_CUT_SHORT}|{_SECRET})".encode())
 
 
 @dataclass(frozen=True, slots=True)

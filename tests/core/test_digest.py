@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from gateway.core import tokens
 from gateway.core.http.resource import MAX_RESOURCE_LENGTH, ResourceTemplate
 from tests.core.reading import FORM, JSON, MULTIPART, api_of, multipart, part, read
 
@@ -90,3 +91,11 @@ def test_different_values_never_give_the_same_resource(text):
 def test_a_template_that_is_unreadable_or_could_confuse_values_is_an_error(text):
     with pytest.raises(ValueError, match="; "):
         ResourceTemplate.parse(text, "ab")
+
+
+def test_a_templates_escapes_do_not_carry_a_credential_into_the_resource():
+    token = tokens.mint(tokens.TokenKind.WORKLOAD).text
+
+    described = read(f"a={token}&b=1", FORM, api=api_of("{args.a}_{args.b}"))
+
+    assert described.resource == f"/pay/7#{described.digest}"

@@ -1,6 +1,7 @@
 """JSON is read strictly, with exact numbers and within limits."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -53,6 +54,16 @@ def test_depth_is_limited_but_brackets_in_strings_do_not_count():
     assert refusal(read_json, b"[" * (MAX_DEPTH + 1) + b"]" * (MAX_DEPTH + 1)) == "too_large"
     assert refusal(read_json, json.dumps(['"' + "[" * 500]).encode()) is None
     assert refusal(read_json, b'["\\\\",' + b"[" * 100_000) == "too_large"
+
+
+@pytest.mark.parametrize("depth", [2_000, 30_000, 300_000])
+@pytest.mark.parametrize(("opening", "closing"), [(b"[", b"]"), (b'{"b":1,"a":', b"}")])
+def test_deep_nesting_is_refused_in_a_thread_too(opening, closing, depth):
+    """Only the size of a thread's stack stops the parser, and the encoder needs more of it for each level."""
+    body = opening * depth + b"1" + closing * depth
+
+    with ThreadPoolExecutor(1) as thread:
+        assert refusal(read_json, body) == thread.submit(refusal, read_json, body).result() == "too_large"
 
 
 def test_the_number_of_values_is_limited_but_not_the_length_of_a_string():

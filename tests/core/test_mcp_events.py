@@ -56,3 +56,13 @@ def test_a_resumed_stream_keeps_the_last_whole_events_id_and_the_pause():
     resumed = reader.resumed()
 
     assert (resumed.feed(b"data: whole\n\n"), resumed.last_id, resumed.retry_seconds) == ([b"whole"], "1", 0.25)
+
+
+def test_an_empty_piece_does_not_make_two_line_ends_of_one():
+    reader = EventReader()
+
+    assert [event for piece in (b"data: a\r", b"", b"\ndata: b\n\n") for event in reader.feed(piece)] == [b"a\nb"]
+
+
+def test_only_the_streams_first_byte_order_mark_is_dropped():
+    assert EventReader().feed("\ufeffdata: a\n\ufeffdata: b\n\ufeff\ndata: c\n\n".encode()) == [b"a\nc"]

@@ -65,3 +65,10 @@ def test_a_wildcard_is_covered_only_by_one_as_wide():
     assert covers(["*"], ["crm:*", "*"])
     assert not covers(["crm:read", "crm:write"], ["crm:*"])
     assert not covers(["crm:*"], ["*"])
+
+
+@pytest.mark.parametrize("cut", range(5))
+def test_a_token_is_blanked_though_one_that_was_cut_short_runs_into_it(cut):
+    other = tokens.mint(tokens.TokenKind.API).text
+
+    assert storable(other[: len(other) - cut] + SECRET).endswith(f"twa_{'p' * 12}_[redacted]")

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from gateway.core import tokens
 from gateway.core.http.fields import FieldPath
 
 MAX_RESOURCE_LENGTH = 1000
@@ -52,6 +53,8 @@ class ResourceTemplate:
                 return None
             following = self.literals[position]
             separator = following[0] if position < len(self.fields) else ""
+            if separator == "_" and tokens.appears_in(value):  # once escaped, it would not be blanked
+                return None
             text += "".join(_escaped(character, separator) for character in value) + following
         return text if len(text) <= MAX_RESOURCE_LENGTH else None
 

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from gateway.core import tokens
+from gateway.core.http import paths
 from gateway.core.http.fields import FieldPolicy, Fields, pick, read_form
 from gateway.core.http.headers import Headers
 from gateway.core.http.json_body import in_key_order, read_json
@@ -44,7 +45,10 @@ class Wanted(Struct, frozen=True):
     @property
     def path(self) -> str:
         """For the trail, which holds no query."""
-        return storable(self.name.partition("?")[0] if self.method == wire.READ_RESOURCE else f"/{self.name}")[:1000]
+        path = self.name.partition("?")[0] if self.method == wire.READ_RESOURCE else f"/{self.name}"
+        if "%" in path and tokens.appears_in(decoded := paths.decode(path)):
+            path = decoded  # so that the credential is found, and blanked
+        return storable(path)[:1000]
 
 
 def wanted_by(message: Message) -> Wanted:
@@ -90,7 +94,7 @@ def describe(
     digest = _digest(message, tool) if "inputResponses" in message.params else of_every_round
     arguments = Fields(list(arguments_of(message).items()))
     api.fields.check(arguments, may_authenticate=False)
-    if tokens.appears_in(wanted.name):
+    if tokens.appears_in(paths.decode(wanted.name) if "%" in wanted.name else wanted.name):
         raise ambiguous("A Remit credential is in the URI. Send it only in a header.")
     varies = bool(arguments.pairs or "?" in wanted.name or beside_arguments(message))
     places = [Fields(list(parameters.items())), arguments]
@@ -152,7 +156,11 @@ def passed_meta(message: Message, *, is_approved: bool) -> Members:
 def drop_remits_meta(answer: Envelope) -> None:
     """From an upstream's answer, which must not pass for a refusal with a link of the gateway's."""
     for part, name in ((answer.result, "_meta"), (answer.error, "data")):
-        if part and (meta := wire.member(part, name, Members)):
+        if not part or name not in part:
+            continue
+        if (meta := wire.member(part, name, Members)) is not None:
             kept = {key: value for key, value in meta.items() if not fold(key).startswith(_REMITS_META)}
             if len(kept) < len(meta):
                 part[name] = wire.raw(kept)
+        elif bytes(part[name]).startswith(b"{"):  # a laxer client could read the keys that cannot be read here
+            del part[name]

@@ -19,6 +19,7 @@ class EventReader:
         self._id: str | None = None
         self.size = 0  # of the unfinished event
         self._after_cr = False
+        self._mark = _BOM  # only the first line may open with it
 
     def resumed(self) -> EventReader:
         """For the stream that takes this one's place. An unfinished event is forgotten."""
@@ -29,6 +30,8 @@ class EventReader:
 
     def feed(self, piece: bytes) -> list[bytes]:
         """The data of each event that this piece completes, unless it is empty."""
+        if not piece:
+            return []
         if self._after_cr:
             piece = piece.removeprefix(b"\n")
         self._after_cr = piece.endswith(b"\r")
@@ -43,7 +46,8 @@ class EventReader:
         return events
 
     def _take_line(self) -> bytes | None:
-        line = b"".join(self._unfinished).rstrip(b"\r\n").removeprefix(_BOM)
+        line = b"".join(self._unfinished).rstrip(b"\r\n").removeprefix(self._mark)
+        self._mark = b""
         self._unfinished.clear()
         if not line:
             data = b"\n".join(self._data)
