@@ -3,7 +3,7 @@ SOAK ?= faults
 RESULTS ?= .venv/bench.json
 BIN := .venv/bin
 
-.PHONY: demo test lint format soak bench bench-peers bench-chart bench-pages bench-trail
+.PHONY: demo test lint format soak fuzz bench bench-peers bench-chart bench-pages bench-trail
 
 demo: .venv/.runs
 	@$(BIN)/remit demo
@@ -23,6 +23,9 @@ format: .venv/.tests
 
 soak: .venv/.tests
 	$(BIN)/python -m tests.faults $(SOAK)
+
+fuzz: .venv/.fuzzes
+	$(BIN)/python -m tests.fuzz $(FUZZ)
 
 bench: .venv/.runs
 	$(BIN)/python -m benchmarks --json $(RESULTS) $(ROWS)
@@ -47,4 +50,8 @@ bench-trail: .venv/.runs
 
 .venv/.tests: .venv/.runs
 	@$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+.venv/.fuzzes: .venv/.tests
+	@$(BIN)/pip install --quiet --editable '.[fuzz]'
 	@touch $@

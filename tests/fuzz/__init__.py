@@ -1,0 +1,1 @@
+"""Fuzzing of the parsers in `gateway.core`. See docs/faults.md."""
