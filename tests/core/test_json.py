@@ -32,6 +32,8 @@ def test_a_number_keeps_its_digits_in_the_resource_and_the_record(number):
         b'{"a":1,"a":1}',
         b'{"a":1,"\\u0061":2}',
         b'[{"b":{"a":1,"a":2}}]',
+        rb'["\Ud800", "\ud800"]',
+        rb'"\ud800\UD800"',
         b"NaN",
         b"[-Infinity]",
         b"{}{}",

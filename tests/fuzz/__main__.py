@@ -35,7 +35,11 @@ def fuzz(name, seconds, folder):
 
 
 def _run(target, data):
-    targets.accepts(target, data)
+    try:
+        targets.accepts(target, data)
+    except Exception as finding:
+        finding.add_note(f"The input: {data!r}")  # libFuzzer's timer can end the process before it saves a file
+        raise
 
 
 def main():

@@ -19,7 +19,7 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 # An escaped backslash or a whole pair is stepped over, so that only the last alternative is a lone surrogate.
-_LONE_SURROGATE = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+_LONE_SURROGATE = re.compile(rb"\\\\|\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})|(\\u(?i:d[89a-f][0-9a-f]{2}))")
 _MINUS_ZERO = re.compile(rb"-0(?<![eE]-0)(?=[\s,\]}]|\Z)")
 
 _decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode

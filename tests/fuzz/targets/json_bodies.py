@@ -14,7 +14,10 @@ SEEDS = [
     b"[" * MAX_DEPTH + b"]" * MAX_DEPTH,
     b'{"a":' * 50 + b'["]"]' + b"}" * 50,
 ]
-WORDS = [*words(r'{ } [ ] [] , : " \\ \" \u0061 \ud800 \uDC00 \u0000 "a":1, "A":2, -0 0.0 E+1 NaN true é'), b"[" * 50]
+WORDS = [
+    *words(r'{ } [ ] [] , : " \\ \" \u0061 \ud800 \uDC00 \Ud800 \u0000 "a":1, "A":2, -0 0.0 E+1 NaN true é'),
+    b"[" * 50,
+]
 
 
 def check(data):

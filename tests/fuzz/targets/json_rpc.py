@@ -29,7 +29,7 @@ def _message(**members):
     return json.dumps({"jsonrpc": "2.0", "id": 1, **members}, separators=(",", ":")).encode()
 
 
-_ARGUMENTS = {"id": "a b", "amount": 1.5, "to": {"id": 7}, "note": [TOKEN, None], "tag": "é"}
+_ARGUMENTS = {"id": "a/b c%41", "amount": 1.5, "to": {"id": 7}, "note": [TOKEN, None], "tag": "é"}
 SEEDS = [
     _message(method=wire.CALL_TOOL, params={"name": "pay", "arguments": _ARGUMENTS, "_meta": {"remit/a": 1, "b": 2}}),
     _message(method=wire.CALL_TOOL, params={"name": "note", "arguments": {"id": 1}, "inputResponses": {"a": {}}}),
