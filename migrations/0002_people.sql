@@ -50,6 +50,16 @@ CREATE TRIGGER version BEFORE INSERT OR UPDATE ON people FOR EACH ROW EXECUTE FU
 CALL wall_off('people');
 GRANT SELECT, INSERT, UPDATE (email, role, password_hash, offboarded_at) ON people TO :"service";
 
+-- Forms that have made a secret, so that sending one again makes no other.
+CREATE TABLE used_forms (
+    organization_id uuid NOT NULL DEFAULT current_organization() REFERENCES organizations,
+    id              uuid NOT NULL,
+    expires_at      timestamptz NOT NULL,
+    PRIMARY KEY (organization_id, id)
+);
+CALL wall_off('used_forms');
+GRANT SELECT, INSERT, DELETE ON used_forms TO :"service";
+
 -- Not a tenant table: a guess at sign-in names no organization. A bucket is a hash, and names nobody.
 CREATE TABLE password_guesses (
     bucket  bytea PRIMARY KEY,

@@ -9,11 +9,11 @@ from uuid import UUID
 from gateway.catalogue.model import LiveCatalogue
 from gateway.control import passwords
 from gateway.control.ceremonies import Approves, Assertion, Ceremonies, Signed
-from gateway.control.errors import Forbidden, Unauthenticated, Unconfirmed
+from gateway.control.errors import Conflict, Forbidden, Unauthenticated, Unconfirmed
 from gateway.core import permissions, tokens
 from gateway.core.model import Tool
 from gateway.identity.provider import Providers
-from gateway.store import database, keys, organizations, passkeys, people, trail
+from gateway.store import database, keys, organizations, passkeys, people, trail, used_forms
 from gateway.store.database import Connection, Database
 from gateway.store.keys import Key
 from gateway.store.organizations import Organization
@@ -81,6 +81,7 @@ class Actor:
     key_hash: bytes = field(repr=False)
     source: str
     proof: Proof | None = None
+    form_id: UUID | None = None  # of a form that may make only one change
 
     async def proving(self, password: str) -> Actor:
         """The same person, now present. Slow on purpose, so it comes before any lock is taken."""
@@ -111,7 +112,10 @@ class Actor:
         if self.proof and self.proof.assertion and self.proof.assertion.approves and not approving:
             raise _signed_for_something_else()
         async with self.preparing() as (_, lock):
-            yield await lock(change)
+            act = await lock(change)
+            if self.form_id and not await used_forms.use(act.tx, self.form_id, act.key.expires_at):
+                raise _sent_before()
+            yield act
 
     @asynccontextmanager
     async def preparing(self) -> AsyncIterator[tuple[Connection, Lock]]:
@@ -193,6 +197,11 @@ class Act:
 
 def _signed_for_something_else() -> Forbidden:
     return Forbidden("presence_failed", "The passkey signed for something else. Try again.")
+
+
+def _sent_before() -> Conflict:
+    advice = "A secret is shown only once: if you did not copy it, revoke it and make another."
+    return Conflict("form_used", f"That form was already sent, so nothing new was made. {advice}")
 
 
 def _has_no_password() -> Forbidden:

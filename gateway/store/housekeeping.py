@@ -31,7 +31,7 @@ async def purge(database: Database) -> None:
         await connection.execute("DELETE FROM challenges WHERE expires_at < now()")
     for organization in await organizations.everyone(database):
         async with database.transaction(organization.id) as tx:
-            for table in ("redirects", "rounds", "letters"):
+            for table in ("redirects", "rounds", "letters", "used_forms"):
                 await tx.execute(f"DELETE FROM {table} WHERE expires_at < now()")
             await tx.execute("DELETE FROM uses WHERE at < now() - $1 * interval '1 s'", max(LIMIT_SECONDS.values()))
             await tx.execute("DELETE FROM stored_requests WHERE stored_at < now() - $1::interval", STORED_REQUEST_LIFE)

@@ -1,5 +1,10 @@
 """Arming and stopping an agent from its pages."""
 
+import asyncio
+import re
+
+import pytest
+
 from tests.support.clients import PASSWORD, Client
 from tests.support.forms import confirmed, copyable, send_again, text_of
 
@@ -19,6 +24,33 @@ async def test_a_credential_is_shown_once_works_as_pasted_and_rotates(remit, vis
 
     refused = await visitor.submit(path, hours="13", purpose="kept")
     assert (refused.status, 'value="kept"' in text_of(refused)) == (422, True)
+
+
+@pytest.mark.parametrize(
+    ("page", "action", "form"),
+    [
+        ("{agent}/credentials", "", {"hours": "1"}),
+        ("{agent}/credentials", "", {"rotate": "{credential}", "sure": "yes"}),
+        ("{agent}/launcher-keys", "", {"days": "1", "password": PASSWORD}),
+        ("/people/directory", "", {"days": "1", "password": PASSWORD}),
+        ("/account", "/tokens", {"password": PASSWORD}),
+    ],
+)
+async def test_a_form_that_is_sent_again_makes_no_second_secret(visitor, agent, page, action, form):
+    page = page.format(agent=agent.path)
+    form = {name: value.format(credential=agent.credential["id"]) for name, value in form.items()}
+
+    def send(shown):
+        form_id = re.findall(r'name="form_id" value="(.*?)"', text_of(shown))["rotate" in form]
+        return visitor.submit(page + action, form_id=form_id, **form)
+
+    shown = await visitor.get(page)
+    made, again = sorted(await asyncio.gather(send(shown), send(shown)), key=lambda reply: reply.status)
+
+    assert (made.status, again.status) == (200, 409)
+    assert "only this once" in text_of(made)
+    assert "nothing new was made" in text_of(again) and "only this once" not in text_of(again)
+    assert (await send(made)).status == 200
 
 
 async def test_revoking_takes_a_second_step(remit, visitor):

@@ -2,6 +2,7 @@
 
 import re
 from http.cookies import SimpleCookie
+from uuid import uuid4
 
 from tests.support.clients import PASSWORD, Client
 from tests.support.stack import ADMIN_EMAIL
@@ -30,6 +31,7 @@ class Visitor:
 
     async def submit(self, path, **form):
         """As one of the pages would."""
+        form.setdefault("form_id", str(uuid4()))
         return await self.post(path, self._client.base_url, form_token=await self.form_token(), **form)
 
     async def form_token(self):

@@ -8,6 +8,7 @@ from pydantic import Field
 from yarl import URL
 
 from gateway.admin.api.endpoint import seconds_up_to
+from gateway.admin.pages.forms import once
 from gateway.admin.pages.visit import Visit, as_json, checked, redirect, signed_in
 from gateway.admin.values import DisplayName, NewPassword
 from gateway.control import command_line, passkeys, sign_in
@@ -62,7 +63,9 @@ async def remove_passkey(visit: Visit, actor: Actor) -> web.Response:
 @routes.post("/account/tokens")
 @signed_in
 async def create_token(visit: Visit, actor: Actor) -> web.Response:
-    present = await visit.proving(actor, f"Create an API token that acts as you for {sign_in.TOKEN_LIFE.days} days.")
+    present = await visit.proving(
+        once(visit, actor), f"Create an API token that acts as you for {sign_in.TOKEN_LIFE.days} days."
+    )
     return await _account(visit, actor, await sign_in.create_token(present, sign_in.TOKEN_LIFE))
 
 

@@ -8,7 +8,7 @@ from aiohttp import web
 from pydantic import Field
 
 from gateway.admin.pages.agent_frame import agent_of, path_of, render
-from gateway.admin.pages.forms import back_to, is_sure, second_step
+from gateway.admin.pages.forms import back_to, is_sure, once, second_step
 from gateway.admin.pages.visit import Visit, redirect, signed_in
 from gateway.admin.values import Purpose
 from gateway.catalogue.model import McpUpstream
@@ -67,11 +67,13 @@ async def mint_or_rotate(visit: Visit, actor: Actor) -> web.Response:
                 "Rotate",
                 path_of(agent, "credentials"),
             )
-        minted = await credentials.rotate(actor, agent.agent_key, visit.field("rotate", UUID), timedelta())
+        minted = await credentials.rotate(once(visit, actor), agent.agent_key, visit.field("rotate", UUID), timedelta())
     else:
         life, writes = timedelta(hours=visit.field("hours", _Hours)), "writes" in visit.form
         purpose = visit.field("purpose", Purpose) if visit.form.get("purpose") else None
-        minted = await credentials.mint(actor, agent.agent_key, CredentialKind.WORKLOAD, writes, life, purpose)
+        minted = await credentials.mint(
+            once(visit, actor), agent.agent_key, CredentialKind.WORKLOAD, writes, life, purpose
+        )
     return await _credentials(visit, actor, minted=minted)
 
 
@@ -107,7 +109,7 @@ async def create_launcher_key(visit: Visit, actor: Actor) -> web.Response:
     key = (await agent_of(visit, actor)).agent_key
     days, writes = visit.field("days", _Days), "writes" in visit.form
     about = f"Create a {days}-day key that mints credentials for {key}, with writes {'on' if writes else 'off'}."
-    issued = await launchers.create(await visit.proving(actor, about), key, writes, timedelta(days=days))
+    issued = await launchers.create(await visit.proving(once(visit, actor), about), key, writes, timedelta(days=days))
     return await _launcher_keys(visit, actor, issued=issued)
 
 

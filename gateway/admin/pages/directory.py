@@ -6,7 +6,7 @@ from typing import Annotated
 from aiohttp import web
 from pydantic import Field
 
-from gateway.admin.pages.forms import back_to, is_sure, listed, second_step
+from gateway.admin.pages.forms import back_to, is_sure, listed, once, second_step
 from gateway.admin.pages.visit import Visit, redirect, signed_in
 from gateway.admin.scim.wire import PREFIX
 from gateway.control import directory, directory_tokens
@@ -46,7 +46,7 @@ async def list_tokens(visit: Visit, actor: Actor) -> web.Response:
 async def create_token(visit: Visit, actor: Actor) -> web.Response:
     days, roles = visit.field("days", _Days), listed(set(directory.identity_of(actor).roles.values()), "none yet")
     about = f"Create a {days}-day token that adds and offboards people, and gives the file's roles: {roles}."
-    issued = await directory_tokens.create(await visit.proving(actor, about), timedelta(days=days))
+    issued = await directory_tokens.create(await visit.proving(once(visit, actor), about), timedelta(days=days))
     return await _tokens(visit, actor, issued=issued)
 
 

@@ -1,8 +1,10 @@
-"""What forms share: lists of values, showing a refused one again, and asking twice."""
+"""What forms share: lists of values, showing a refused one again, asking twice, and working once."""
 
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from functools import wraps
 from typing import Any
+from uuid import UUID
 
 from aiohttp import web
 
@@ -42,6 +44,11 @@ def second_step(visit: Visit, question: str, consequence: str, label: str, back:
 
 def is_sure(visit: Visit) -> bool:
     return "sure" in visit.form
+
+
+def once(visit: Visit, actor: Actor) -> Actor:
+    """For a form whose answer shows a secret, and so cannot be a redirect: a reload sends it again."""
+    return replace(actor, form_id=visit.field("form_id", UUID))
 
 
 def words(visit: Visit, name: str, kind: Any) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, wraps
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import aiohttp_jinja2
 import msgspec
@@ -96,7 +96,7 @@ class Visit:
     def render(self, template: str, declined: Declined | None = None, **values: Any) -> web.Response:
         news = unquote(self.request.cookies.get(_NEWS_COOKIE, ""))
         values |= {"me": self.me, "form_token": self.form_token, "error": declined and declined.error, "news": news}
-        values |= {"url": self.request.rel_url, "admin_url": self.context.admin_url}
+        values |= {"url": self.request.rel_url, "admin_url": self.context.admin_url, "new_form_id": uuid4}
         status = STATUS_OF[type(declined)] if declined else 200
         if declined:
             failures.count(declined.reason)
