@@ -9,10 +9,12 @@ CREATE TABLE stored_requests (
     target          text NOT NULL,
     headers         text[] NOT NULL,
     body            bytea NOT NULL,
+    bytes           bigint NOT NULL,  -- of the target, the headers and the body
     stored_at       timestamptz NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (workload_id, digest, organization_id),
     FOREIGN KEY (organization_id, workload_id) REFERENCES workloads
 );
+CREATE INDEX stored_bytes ON stored_requests (organization_id, workload_id) INCLUDE (bytes);
 CALL wall_off('stored_requests');
 GRANT SELECT, INSERT, UPDATE (stored_at), DELETE ON stored_requests TO :"service";
 

@@ -176,6 +176,8 @@ def _presence(call: Call, facts: Facts) -> Finding | None:
         return _deny(Reason.APPROVAL_INVALID, _why_invalid(call, facts))
     if approval is None and facts.open_approvals >= MAX_OPEN_APPROVALS:
         return _deny(Reason.TOO_MANY_APPROVALS, f"The limit is {MAX_OPEN_APPROVALS}.")
+    if approval is None and call.no_room:
+        return _deny(Reason.STORED_REQUESTS_FULL, call.no_room)
     lapsed = any(a.status is ApprovalStatus.EXPIRED and _is_for(a, call) for a in facts.approvals)
     detail = "An earlier request for this call expired, and the call did not run." if lapsed else ""
     return Finding(Verdict.STEP_UP, Reason.APPROVAL_REQUIRED, detail)

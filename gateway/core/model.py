@@ -138,6 +138,7 @@ class Call(Value, frozen=True):
     names_approval: bool = False
     continues: str | None = None  # the allow whose upstream asked for input, which this call brings
     hung_up: bool = False
+    no_room: str = ""  # why its request could not be stored for a human to read
     flaw: Finding | None = None
     traceparent: str | None = None
     withheld: tuple[str, ...] = ()  # the `fields` that are masked, summed up or respelled

@@ -108,6 +108,9 @@ class Reason(StrEnum):
         "The call did not run. If it is still needed, send it again, without Remit-Approval, to ask anew.")
     TOO_MANY_APPROVALS = ("too_many_approvals", 429, "too many of this agent's calls wait for a human",
         "Nothing has run. Wait until some are answered, then repeat the call.")
+    STORED_REQUESTS_FULL = ("stored_requests_full", 429, "the requests kept for approvers take too much room",
+        "Nothing has run, and nobody was asked. Room returns as requests become 30 days old. Send a smaller call, "
+        "or tell the person you work for.")
 
     # The gateway's own trouble
     CHECK_FAILED = "check_failed", 403, "a check could not be completed", f"Nothing was sent. {_TELL}"

@@ -28,6 +28,8 @@ from gateway.gate.ticket import Ruling, Ticket
 from gateway.store.gate import Action, Caller, Consequence, Entry, Premise, Reading, Use, decision_entry
 
 _MOST_RACES = 2
+_PROMPT_SPEND = timedelta(milliseconds=250)
+_PROMPT_TRIES = 2  # then a slow database must not keep an approved call from running
 
 
 class Batch:
@@ -124,6 +126,11 @@ class Batch:
         self.consequences.append(Consequence("revoke" if verdict is Verdict.REVOKE else "quarantine", agent_id, cause))
 
     def _spend(self, ticket: Ticket, reading: Reading, approval: Approval) -> None:
+        """A write that was kept waiting is decided again, because its caller may have hung up meanwhile."""
+        caller, ticket.tries_to_spend = ticket.caller, ticket.tries_to_spend + 1
+        if ticket.tries_to_spend <= _PROMPT_TRIES:
+            until = reading.facts.now + _PROMPT_SPEND
+            self.premises.append(Premise(caller.agent_id, caller.credential_id, reading.stamp, until=until))
         self._spent.add(approval.id)
         self.consequences.append(_about_approval("spend", ticket, reading, approval))
 

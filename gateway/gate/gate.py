@@ -96,7 +96,8 @@ class Gate:
         caller, request, digest = ticket.caller, ticket.unstored_request, ticket.call.digest
         if request and digest:
             async with self.database.transaction(caller.organization_id) as tx:
-                await stored_requests.keep(tx, caller.agent_id, digest, request)
+                no_room = await stored_requests.keep(tx, caller.agent_id, digest, request)
+            ticket.call = replace(ticket.call, no_room=no_room)
         ticket.unstored_request = None
 
     def _record_outcome(self, ruling: Ruling, outcome: Outcome) -> None:

@@ -16,12 +16,13 @@ class Ticket:
     caller: Caller
     call: Call
     connected: Callable[[], bool]
-    # What a human would read. It is set to None once stored, and always before a human is asked.
+    # What a human would read. It is set to None once stored or found too large, and always before a human is asked.
     unstored_request: StoredRequest | None = field(default=None, repr=False)
     approval_token_hash: bytes | None = field(default=None, repr=False)
     awaited_approval: str | None = None
     hold: float = 0
     races: int = 0  # for what is left of a limit
+    tries_to_spend: int = 0
 
     def facts_query(self) -> FactsQuery:
         caller, call = self.caller, self.call

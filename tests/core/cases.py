@@ -118,6 +118,7 @@ class _Dice(random.Random):
             continues=self.seldom(None, "an earlier allow", probability=0.1),
             args=self.seldom({"amount": self.choice([1, 50, 90, 91])}, {}, {"amount": "50"}, probability=0.1),
             hung_up=self.chance(0.1),
+            no_room=self.seldom("", "It is full.", probability=0.2),
             flaw=self.seldom(None, *(Finding(Verdict.DENY, reason) for reason in FLAWS)),
         )
         call = replace(

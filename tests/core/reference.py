@@ -157,6 +157,8 @@ def presence(call, facts):
     elif not usable:
         if facts.open_approvals >= 20 and not any(each.status == "pending" for each in current):
             yield "deny", "too_many_approvals"
+        elif call.no_room and not any(each.status == "pending" for each in current):
+            yield "deny", "stored_requests_full"
         else:
             yield "step_up", "approval_required"
 

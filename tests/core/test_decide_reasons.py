@@ -183,6 +183,7 @@ CASES = {
         "a token for another tool": (call_of(READ, names_approval=True), approval(named=True)),
     },
     "deny too_many_approvals": {"twenty open": (PAY, facts_with(open_approvals=20))},
+    "deny stored_requests_full": {"no room": (call_of(REFUND, no_room="It is full."), facts_with())},
     "deny check_failed": {"a time with no zone": (GET, facts_with(now=NOW.replace(tzinfo=None)))},
 }
 

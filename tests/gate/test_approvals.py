@@ -4,13 +4,14 @@ import asyncio
 from collections import Counter
 from datetime import datetime, timedelta
 
-from gateway.store import housekeeping
+from gateway.store import housekeeping, stored_requests
 from tests.support.clients import Person, eventually
-from tests.support.interleaving import obstacle, together
+from tests.support.interleaving import change_in_progress, obstacle, together
 from tests.support.refunds import ASKS, INVALID, approval_id, approve_ahead, approved_refund, lapse, refund, status_of
 from tests.support.stack import CRM, Stack
 
 TOO_MANY = (429, "too_many_approvals")
+FULL = (429, "stored_requests_full")
 
 
 async def shown(person, approval):
@@ -161,14 +162,70 @@ async def test_a_caller_that_hung_up_before_the_decision_spends_nothing(remit, a
     approval = await approved_refund(remit.admin, agent)
 
     async with obstacle(remit, "LOCK TABLE redirects") as reading_of_facts:
-        call = await reading_of_facts.run_into(refund(agent))
-        call.cancel()
-        await asyncio.wait([call])
-        await remit.stranger.get("/")  # by its answer, the gateway has seen the connection close
+        await hang_up_at(remit, reading_of_facts, refund(agent))
 
     await eventually(lambda: remit.sql("SELECT 1 FROM trail WHERE kind = 'decision' OFFSET 1"))
     assert await status_of(remit.admin, approval["id"]) == "approved"
     assert upstream.seen == []
+
+
+async def hang_up_at(remit, hindrance, request):
+    call = await hindrance.run_into(request)
+    call.cancel()
+    await asyncio.wait([call])
+    await remit.stranger.get("/")  # by its answer, the gateway has seen the connection close
+
+
+async def test_a_caller_that_hung_up_while_the_write_waited_spends_nothing(remit, agent, upstream):
+    await approved_refund(remit.admin, agent)
+
+    async with change_in_progress(remit) as change:
+        await hang_up_at(remit, change, refund(agent))
+        await change.outlast(await change.connection.fetchval("SELECT clock_timestamp() + interval '250 ms'"))
+
+    await eventually(lambda: remit.sql("SELECT 1 FROM trail WHERE kind = 'decision' OFFSET 1"))
+    assert ((await refund(agent)).status, len(upstream.seen)) == (200, 1)
+
+
+async def test_an_approval_spent_as_its_caller_hung_up_is_not_said_to_have_run(remit, agent, upstream):
+    approval = await approved_refund(remit.admin, agent)
+
+    async with obstacle(remit, "SELECT FROM approvals FOR UPDATE") as past_the_last_check:
+        await hang_up_at(remit, past_the_last_check, refund(agent))
+
+    ((state,),) = await eventually(lambda: remit.sql("SELECT detail ->> 'state' FROM trail WHERE kind = 'outcome'"))
+    assert (state, await status_of(remit.admin, approval["id"]), upstream.seen) == ("not_forwarded", "spent", [])
+    assert (await shown(remit.admin, approval_id(await refund(agent))))["earlier_runs"] == []
+
+
+async def test_stored_requests_are_capped_for_an_agent_and_for_its_organization(remit, agent, monkeypatch):
+    caps = {"AGENT_BYTES": 25_000, "ORGANIZATION_BYTES": 45_000, "RESERVED_BYTES": 12_000, "LITTLE_BYTES": 5000}
+    for name, value in caps.items():
+        monkeypatch.setattr(stored_requests, name, value)
+
+    def large(caller, charge):
+        return caller.post("/crm/refunds", {"charge": charge, "why": "x" * 10_000})
+
+    first, _, refused = [await large(agent, charge) for charge in "abc"]
+    recorded = await remit.admin.decision(refused)
+    assert (refused.refusal, recorded["reason"], recorded["approval_id"]) == (FULL, FULL[1], None)
+    assert "An agent's may take" in refused.json["message"]
+
+    others = [await remit.admin.agent() for _ in range(3)]
+    async with obstacle(remit, "SELECT FROM workloads FOR UPDATE") as insert:  # each has seen room by then
+        racing = asyncio.gather(*(large(other, "d") for other in others))
+
+        async def all_wait():
+            return await insert.connection.fetchval("SELECT count(*) >= 3 FROM pg_locks WHERE NOT granted")
+
+        await eventually(all_wait)
+    assert Counter(reply.refusal for reply in await racing) == {ASKS: 1, FULL: 2}
+    assert len(await remit.sql("SELECT FROM stored_requests")) == 3
+    assert (await refund(await remit.admin.agent())).refusal == ASKS
+
+    assert "x" * 10_000 in (await shown(remit.admin, approval_id(first)))["request"]["body"]
+    await lapse(remit, approval_id(first))
+    assert (await large(agent, "a")).refusal == ASKS
 
 
 async def test_a_call_that_already_ran_needs_a_new_approval_which_says_so(remit, agent):
