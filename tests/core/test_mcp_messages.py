@@ -102,3 +102,12 @@ def test_a_mirrored_integer_is_compared_exactly_and_by_value():
     for other in (9007199254740996, "9007199254740995"):
         with pytest.raises(ProtocolError):
             require_agreement(headers, "a", other)
+
+
+@pytest.mark.parametrize("number", [b"1e999", b"0.10000000000000000001", b"-0"])
+def test_what_is_added_to_a_message_is_read_as_if_the_client_had_sent_it(number):
+    sent = read_message(CALL.replace(b'"_meta"', b'"inputResponses":{"a":%s},"_meta"' % number))
+
+    added = read_message(CALL).adding(inputResponses=sent.as_written["inputResponses"])
+
+    assert (added.params, added.values_say_all) == (sent.params, sent.values_say_all)

@@ -60,9 +60,15 @@ class Message(msgspec.Struct):
         return replace(self, params=params, as_written={key: self.as_written[key] for key in params})
 
     def adding(self, **values: Any) -> Self:
-        added = wire.written(**values)
-        params = self.params | {key: msgspec.json.decode(value) for key, value in added.items()}
-        return replace(self, params=params, as_written=self.as_written | added)
+        """They are read as a client's are, so that the digest has their numbers exactly. Raises Refusal."""
+        data = wire.encode(values)
+        added, fingerprint = read_json(data)
+        return replace(
+            self,
+            params=self.params | added,
+            as_written=self.as_written | wire.read_members(data),
+            values_say_all=self.values_say_all and fingerprint is not data,
+        )
 
 
 def read_message(data: bytes) -> Message:

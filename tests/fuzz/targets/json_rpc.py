@@ -69,6 +69,7 @@ def check(data):
     assert (message.id, message.method) == (as_read(expected.get("id")), expected.get("method"))
     assert as_standard(message.params) == as_read(params)
     assert as_standard(message.as_written) == params
+    assert message.adding(more=message.as_written).params["more"] == message.params
     if message.method not in (*mirrors.NAMED_BY, wire.COMPLETE):
         return
 
