@@ -170,7 +170,7 @@ async def answering(
         proxy = Proxy(gate, site, well_known, {mcp.NAME: mcp.McpServer(gate, personal, well_known)})
         # Stopped in the reverse of this order.
         runners: dict[str, web.AppRunner | web.ServerRunner] = {
-            "admin": web.AppRunner(admin.create(context)),
+            "admin": web.AppRunner(admin.create(context), shutdown_timeout=DRAIN_SECONDS),
             "agents": web.ServerRunner(web.Server(proxy.handle), shutdown_timeout=DRAIN_SECONDS),
         }
         terms = {

@@ -47,3 +47,9 @@ async def read(request: web.Request, *, has_token: bool, most: int = MAX_BODY) -
     finally:
         _held[has_token] -= counted
         body.clear()  # an exception's traceback may keep this frame for long
+
+
+def with_advice(response: web.Response, error: web.HTTPError) -> web.Response:
+    """A response that stands in for `error`, with those of its headers that say what to do instead."""
+    response.headers.update({name: error.headers[name] for name in ("Allow", "Retry-After") if name in error.headers})
+    return response

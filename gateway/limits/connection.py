@@ -4,12 +4,18 @@ Time is counted in sweeps. So a request needs no timer, and a pause of the worke
 """
 
 import asyncio
+import fcntl
+import termios
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from itertools import count
 from typing import Any, cast
 
 from aiohttp import StreamReader, web
-from aiohttp.http import HttpProcessingError, RawRequestMessage
+from aiohttp.abc import AbstractStreamWriter
+from aiohttp.http import HttpProcessingError, RawRequestMessage, StreamWriter
 from aiohttp.http_exceptions import LineTooLong
 from aiohttp.streams import EMPTY_PAYLOAD
 from aiohttp.web_protocol import _ErrInfo
@@ -25,9 +31,11 @@ IDLE_SECONDS = 75
 PACE_SECONDS = 15
 PACE_BYTES = 2**14
 UNREAD_SECONDS = 60
+LARGE_WRITE = 2**18
 
 _READ_AHEAD = 2**16  # aiohttp buffers twice this of a body that is not being read
 _MOST_PIPELINED = 2
+_NOT_READING_AFTER = 2  # sweeps
 
 _numbers = count()
 _DROPPED = {cause: metrics.dropped.labels(cause) for cause in ("idle", "slow_head", "slow_body", "slow_reader")}
@@ -60,7 +68,7 @@ class Connection(web.RequestHandler):
             read_bufsize=_READ_AHEAD,
         )
         self._max_msg_queue_size, self._msg_queue_resume_size = _MOST_PIPELINED, _MOST_PIPELINED // 2
-        self.is_known = False  # it has shown a genuine credential
+        self.agent: object = None  # stands for the agent whose call it last carried; None is a stranger
         self.opening: asyncio.Task[None] | None = None
         self.number = next(_numbers)
         self.age = self.idle_for = self.unread_for = 0
@@ -68,14 +76,23 @@ class Connection(web.RequestHandler):
         self._wire: asyncio.Transport | None = None  # aiohttp forgets its own while that is still closing
         self._body: StreamReader = EMPTY_PAYLOAD  # the newest request's
         self._paced: StreamReader | None = None
+        self._pipelines = self._is_draining = False
+        self._with_kernel = b""
         self._head_size = self._head_for = self._paced_for = self._paced_size = self._unsent = self._requests_seen = 0
 
     @property
     def is_working(self) -> bool:
         """Whether closing it would end a call. A stranger whom the gateway is waiting for has none."""
-        if self.is_known:
+        if self.agent:
             return self._request_in_progress or bool(self._messages or self._unsent)
-        return (self._request_in_progress or bool(self._messages)) and not self._paused and self._body.is_eof()
+        if self._paused or self._pipelines:
+            return False
+        return (self._request_in_progress or bool(self._messages)) and self._body.is_eof()
+
+    @property
+    def is_backed_up(self) -> bool:
+        """Whether it keeps buffers full that no share counts: of a reply, or of a stranger's further requests."""
+        return self.unread_for >= _NOT_READING_AFTER or (self._pipelines and not self.agent and bool(self._messages))
 
     def keep_pace(self, body: StreamReader) -> None:
         """From now on this body must keep coming, or reading it raises BrokenBody."""
@@ -101,7 +118,7 @@ class Connection(web.RequestHandler):
         if self._paced is not None:
             self._sweep_body(self._paced)
         unsent = self._wire.get_write_buffer_size()
-        is_stuck = (unsent or self._paused) and unsent >= self._unsent
+        is_stuck = (unsent or self._paused) and unsent >= self._unsent and not self._kernel_has_sent(self._wire)
         self.unread_for, self._unsent = self.unread_for + 1 if is_stuck else 0, unsent
         if self.unread_for > UNREAD_SECONDS:
             self.drop("slow_reader")
@@ -120,7 +137,17 @@ class Connection(web.RequestHandler):
 
     def close(self) -> None:
         self._stop_skipping()
+        self._is_draining |= not self._close
         super().close()
+
+    async def shutdown(self, timeout: float | None = None) -> None:
+        """aiohttp's own gives a call that does not end all of `timeout` twice."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await super().shutdown(None)
+        if self._task_handler:
+            self._task_handler.cancel()
+        self.force_close()
 
     def resume_writing(self) -> None:
         self.unread_for = 0
@@ -129,8 +156,13 @@ class Connection(web.RequestHandler):
     def data_received(self, data: bytes) -> None:
         before, body = self._request_count, self._body
         body_size = None if body.is_eof() else body.total_bytes
-        web.RequestHandler.data_received(self, data)
+        if self._is_draining and body_size is not None and self.transport:
+            self._receive_though_closing(data)
+        else:
+            web.RequestHandler.data_received(self, data)
         if self._request_count != before:
+            if len(self._messages) > 1 and not self._pipelines and self._request_handler:
+                self._pipelines, self._request_handler = True, partial(self._after_others, self._request_handler)
             message, self._body = self._messages[-1]
             if type(message) is _ErrInfo:
                 self._close = True  # nothing after it can be read
@@ -160,6 +192,29 @@ class Connection(web.RequestHandler):
         """aiohttp meets a broken body again when it tries to skip the rest."""
         if not isinstance(kw.get("exc_info"), BrokenBody):
             super().log_exception(*args, **kw)
+
+    def _receive_though_closing(self, data: bytes) -> None:
+        """aiohttp throws away whatever comes during a drain, even the body of a call that it is waiting for."""
+        closing, self._close, self._force_close = (self._close, self._force_close), False, False
+        try:
+            super().data_received(data)
+        finally:
+            self._close, self._force_close = closing
+
+    async def _after_others(
+        self, handle: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]], request: web.BaseRequest
+    ) -> web.StreamResponse:
+        """Handlers start eagerly, so thousands of pipelined refusals would otherwise run with no pause between."""
+        await asyncio.sleep(0)
+        self.agent = None
+        return await handle(request)
+
+    def _kernel_has_sent(self, wire: asyncio.Transport) -> bool:
+        """It asks for more only when megabytes have gone, which a slow reader may take minutes over."""
+        before = self._with_kernel
+        with suppress(OSError, ValueError, AttributeError):  # not every system tells, nor a socket that is closing
+            self._with_kernel = fcntl.ioctl(wire.get_extra_info("socket").fileno(), termios.TIOCOUTQ, bytes(4))
+        return self._with_kernel != before
 
     def _sweep_head(self) -> None:
         self._head_for += 1
@@ -208,6 +263,22 @@ class Connection(web.RequestHandler):
 
 def of(request: web.BaseRequest) -> Connection:
     return cast(Connection, request.protocol)
+
+
+async def write_large(writer: AbstractStreamWriter, data: bytes) -> None:
+    """Returns when the client has taken all but its end, so that a claim on it lasts as long as it is kept.
+
+    TLS would take a single write of any size at once, report an empty buffer, and keep the room for good.
+    """
+    rest, stream = memoryview(data), cast(StreamWriter, writer)
+    try:
+        while rest:
+            piece, rest = rest[:LARGE_WRITE], rest[LARGE_WRITE:]
+            await stream.write(piece)
+    except asyncio.CancelledError:
+        with suppress(ConnectionError):
+            await stream.write(rest, drain=False)  # or what is written next would land in its midst
+        raise
 
 
 def _size(head: RawRequestMessage) -> int:

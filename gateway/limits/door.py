@@ -7,6 +7,7 @@ import asyncio
 import heapq
 import socket
 import ssl
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -20,11 +21,10 @@ from gateway.limits.shedding import Limit, shed
 
 SWEEP_SECONDS = 1.0
 HANDSHAKE_SECONDS = 10.0
-MOST_NOT_READING = 250  # each may hold a megabyte or two of a stream
+MOST_BACKED_UP = 250  # each may hold a megabyte or two of a stream
 
 _ACCEPTED_AT_ONCE = 16
 _PAUSE_SECONDS = 0.1
-_NOT_READING_AFTER = 2  # sweeps
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,13 +131,22 @@ class Door:
             self._next_to_go.clear()
             for connection in list(self._connections):
                 connection.sweep()
-            stuck = [connection for connection in self._connections if connection.unread_for >= _NOT_READING_AFTER]
-            for connection in sorted(stuck, key=lambda connection: connection.unread_for)[MOST_NOT_READING:]:
+            backed_up = [connection for connection in self._connections if connection.is_backed_up]
+            for connection in _by_claim_to_stay(backed_up)[MOST_BACKED_UP:]:
                 connection.drop("slow_reader")
+
+
+def _by_claim_to_stay(connections: list[Connection]) -> list[Connection]:
+    """Each agent's first, then each agent's second and so on, the longest stalled last. Strangers' come after all."""
+    counts, places = Counter[object](), {}
+    for connection in sorted(connections, key=lambda connection: connection.unread_for):
+        counts[connection.agent] += 1
+        places[connection] = connection.agent is None, counts[connection.agent]
+    return sorted(places, key=places.__getitem__)
 
 
 def _dispensability(connection: Connection) -> tuple[int, float]:
     """Strangers go first, but for those so new that they may be about to show a credential, which go last."""
-    if connection.is_known:
+    if connection.agent:
         return 1, connection.idle_for
     return 2 if connection.age > 1 else 0, -connection.number

@@ -22,4 +22,7 @@ async def in_turn[T](claim: Claim, parse: Callable[[], T]) -> T:
                     await turns.enter_async_context(share.parsing)
         except TimeoutError:
             raise Overloaded(Limit.PARSER, f"The body waited {WAIT_SECONDS} seconds behind other large ones.") from None
-        return await asyncio.get_running_loop().run_in_executor(_thread, parse)
+        try:
+            return await asyncio.get_running_loop().run_in_executor(_thread, parse)
+        except MemoryError:
+            raise Overloaded(Limit.MEMORY, "There is too little memory to parse the body.") from None

@@ -15,6 +15,7 @@ from gateway.gate.mcp.forward import McpOutbound
 from gateway.gate.mcp.rounds import MOST_ROUNDS, ROUND_LIFE
 from gateway.gate.ticket import Ruling
 from gateway.limits.shares import Claim
+from gateway.limits.shedding import Overloaded
 from gateway.mcp import refusals
 from gateway.mcp.conversation import Conversation, input_required
 from gateway.mcp.reading import Reading, read_call
@@ -29,12 +30,14 @@ SECONDS_TO_APPROVE = 35
 
 # As a `requestState` it grants nothing. It says that the link has been offered, and asks the gate to wait.
 _APPROVAL = "remit_approval"
+_AFTER_A_ROUND = "The upstream got the call, but not the input that it asked for. Check before you repeat the call."
 
 
 async def call(visit: Visit, reply: Reply, conversation: Conversation) -> Envelope:
     message = visit.message
     for _ in range(MOST_ROUNDS + 2):
-        answer = await _round(visit, message, reply, conversation)
+        is_under_way = message is not visit.message and message.params.get("requestState") != _APPROVAL
+        answer = await (_later_round if is_under_way else _round)(visit, message, reply, conversation)
         if isinstance(answer, Message):
             message = answer
             continue
@@ -45,6 +48,19 @@ async def call(visit: Visit, reply: Reply, conversation: Conversation) -> Envelo
             return wire.error(Code.INTERNAL_ERROR, "Remit: the upstream asked for input that this client did not give.")
         message = answered
     return wire.error(Code.INTERNAL_ERROR, f"Remit: the upstream still asked for input after {MOST_ROUNDS} rounds.")
+
+
+async def _later_round(visit: Visit, message: Message, reply: Reply, conversation: Conversation) -> Envelope | Message:
+    """The client made one call, which has reached the upstream, so it must not hear that nothing was sent."""
+    try:
+        return await _round(visit, message, reply, conversation)
+    except Unavailable:
+        refusal = Refusal(Reason.CANNOT_DECIDE)
+    except Overloaded as overload:
+        refusal = overload.refusal
+    except Refusal as raised:
+        refusal = raised
+    raise Refusal(refusal.reason, refusal.detail, _AFTER_A_ROUND)
 
 
 async def _round(visit: Visit, message: Message, reply: Reply, conversation: Conversation) -> Envelope | Message:

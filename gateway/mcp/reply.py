@@ -8,6 +8,7 @@ from aiohttp import web
 
 from gateway.core.mcp import wire
 from gateway.core.mcp.wire import Code, Envelope, Members
+from gateway.limits.connection import LARGE_WRITE, write_large
 from gateway.mcp.refusals import WithStatus
 from gateway.mcp.visit import Visit
 from gateway.proxy.whole import WholeReply
@@ -42,6 +43,7 @@ class Reply:
         self._challenge = challenge
         self._timer: asyncio.TimerHandle | None = None
         self._keeping_alive: asyncio.Task[None] | None = None
+        self._writing: asyncio.Lock | None = None
 
     @property
     def can_stream(self) -> bool:
@@ -106,7 +108,12 @@ class Reply:
         if self.sent is None:
             self.sent = web.StreamResponse(headers=self.headers | {"Content-Type": _EVENTS, "X-Accel-Buffering": "no"})
             await self._begin(self.sent)
-        await self.sent.write(data)
+        self._writing = self._writing or asyncio.Lock()
+        async with self._writing:
+            if len(data) > LARGE_WRITE:
+                await write_large(self._visit.incoming.request.writer, data)
+            else:
+                await self.sent.write(data)
 
     async def _begin(self, response: web.StreamResponse) -> None:
         if self.is_last_on_connection:

@@ -66,8 +66,8 @@ class Proxy:
         caller = claim = None
         try:
             caller = await self._authenticate(incoming, mounted)
-            connection.of(request).is_known = True
             claim = incoming.claim = self._shares.admit(caller.organization_id, caller.agent_id)
+            connection.of(request).agent = claim.owners
             if mounted:
                 return await mounted.respond(incoming, caller)
             if incoming.name == own_paths.NAME and (own := own_paths.find(incoming)):
@@ -91,6 +91,7 @@ class Proxy:
                 claim.end()
         report_undecided(refusal, incoming, caller)
         if mounted and caller and not claim:
+            connection.of(request).agent = None  # no share counts the wait for its message
             return await mounted.shed(incoming, caller, refusal)
         if mounted:
             return mounted.refuse(incoming, refusal)

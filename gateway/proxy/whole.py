@@ -7,6 +7,8 @@ from aiohttp import HttpVersion11, web
 from aiohttp.helpers import rfc822_formatted_time
 from multidict import CIMultiDict
 
+from gateway.limits.connection import LARGE_WRITE, write_large
+
 
 class WholeReply(web.StreamResponse):
     """For a status that has a body. It adds no Content-Type and no Server."""
@@ -26,7 +28,12 @@ class WholeReply(web.StreamResponse):
             headers["Connection"] = "keep-alive" if self._keep_alive else "close"
         await writer.write_headers(f"HTTP/{version.major}.{version.minor} {self._status} {self._reason}", headers)
         content, self._content = self._content, b""  # an idle connection keeps its last reply
-        await writer.write_eof(b"" if request.method == "HEAD" else content)
+        if request.method == "HEAD":
+            content = b""
+        elif len(content) > LARGE_WRITE:
+            await write_large(writer, content)
+            content = b""
+        await writer.write_eof(content)
 
     async def write_eof(self, data: bytes = b"") -> None:
         """`prepare` has sent it all."""

@@ -139,7 +139,7 @@ def test_a_streamed_body_with_no_type_is_not_left_for_the_upstream_to_guess():
 
 
 def test_the_number_of_form_fields_is_limited():
-    assert refusal(read, "a&" * (MAX_FORM_FIELDS + 1), FORM) == "too_large"
+    assert refusal(read, "a&" * MAX_FORM_FIELDS + "a", FORM) == "too_large"
 
 
 def test_a_long_recorded_field_is_kept_as_its_hash():

@@ -1,6 +1,7 @@
 """What calls may hold in a worker: places, bytes, and turns at the gate and the parser."""
 
 import asyncio
+import re
 import tempfile
 import threading
 
@@ -158,6 +159,13 @@ async def test_a_full_temporary_disk_is_a_503(agent, counted, monkeypatch):
     assert counted("disk") == 1
 
 
+async def test_a_body_that_there_is_no_memory_to_parse_is_a_503(agent, counted, monkeypatch):
+    monkeypatch.setattr(reading, "describe", lambda *arguments: bytearray(2**60))
+
+    assert (await agent.patch("/crm/contacts/7", {"notes": "x" * MB})).refusal == OVERLOADED
+    assert counted("memory") == 1
+
+
 async def test_a_body_does_not_wait_long_for_the_parser(agent, counted, monkeypatch):
     monkeypatch.setattr(parser, "WAIT_SECONDS", 0.05)
     free = threading.Event()
@@ -196,7 +204,8 @@ async def test_strangers_large_bodies_are_shed_at_the_admin_listener_and_others_
         wire.send(head("POST /api/v1/tokens", f"Content-Length: {2 * MB}") + b" " * MB)
         await until(lambda: bodies._held[False] == MB)
 
-        assert (await remit.admin.holding(None).post("/tokens", **padded)).refusal == OVERLOADED
+        shed = await remit.admin.holding(None).post("/tokens", **padded)
+        assert (shed.refusal, shed.headers["Retry-After"]) == (OVERLOADED, "1")
         assert (await remit.admin.post("/roles", **padded)).status == 422
         await remit.admin.add_person()
     await until(lambda: bodies._held[False] == 0)
@@ -205,7 +214,7 @@ async def test_strangers_large_bodies_are_shed_at_the_admin_listener_and_others_
 
 async def test_the_admin_listener_limits_size_and_nesting(remit):
     directory = (await remit.admin.present("POST", "/directory-tokens")).ok()["token"]
-    deep = b'{"a":' + b"[" * 15_000 + b"]" * 15_000 + b"}"
+    deep = b'{"a":' + b"[" * 250 + b"]" * 250 + b"}"
     for line, token, refused in [
         ("POST /api/v1/roles", remit.admin.token, 422),
         ("POST /scim/v2/Groups", directory, 400),
@@ -216,4 +225,4 @@ async def test_the_admin_listener_limits_size_and_nesting(remit):
         assert (large.status, b"bytes at most" in large.body) == (413, True)
         if refused:
             nested = await exchange(remit.admin_url, head(line, f"Content-Length: {len(deep)}", token=token) + deep)
-            assert nested.status == refused
+            assert (nested.status, bool(re.search(rb"recursion|100 deep", nested.body))) == (refused, True)

@@ -82,7 +82,7 @@ async def test_a_body_that_keeps_its_pace_may_take_long(remit, agent, monkeypatc
         swept, sweep = asyncio.Event(), connection.Connection.sweep
         monkeypatch.setattr(connection, "PACE_SECONDS", 3)
         monkeypatch.setattr(door, "SWEEP_SECONDS", 0.02)
-        monkeypatch.setattr(connection.Connection, "sweep", lambda self: (sweep(self), self.is_known and swept.set()))
+        monkeypatch.setattr(connection.Connection, "sweep", lambda self: (sweep(self), self.agent and swept.set()))
         for _ in range(8):
             wire.send(chunk(b" " * connection.PACE_BYTES))
             swept.clear()
@@ -106,7 +106,7 @@ async def test_a_malformed_chunk_in_mid_upload_is_answered_at_once(remit, agent,
     assert [seen.body for seen in upstream.seen if seen.body is not None] == []
 
 
-@pytest.mark.parametrize("limit", ["connection.UNREAD_SECONDS", "door.MOST_NOT_READING"])
+@pytest.mark.parametrize("limit", ["connection.UNREAD_SECONDS", "door.MOST_BACKED_UP"])
 async def test_a_client_that_does_not_read_is_dropped(
     quick_sweeps, remit, agent, upstream, counted, monkeypatch, limit
 ):

@@ -124,12 +124,10 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
         return _json({"error": UNAVAILABLE, "reason": "unavailable"}, 503)
     except web.HTTPError as error:
         if reason := bodies.REASONS.get(error.status):
-            return _json({"error": error.text, "reason": reason}, error.status)
+            return bodies.with_advice(_json({"error": error.text, "reason": reason}, error.status), error)
         reason = error.reason.lower().replace(" ", "_")
         response = _json({"error": f"{error.reason}. See {PREFIX}/openapi.json.", "reason": reason}, error.status)
-        if "Allow" in error.headers:
-            response.headers["Allow"] = error.headers["Allow"]
-        return response
+        return bodies.with_advice(response, error)
 
 
 def _json(value: object, status: int = 200) -> web.Response:

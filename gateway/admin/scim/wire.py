@@ -15,6 +15,7 @@ from gateway.admin import bodies, failures
 from gateway.admin.context import CONTEXT, STATUS_OF, UNAVAILABLE
 from gateway.control.actor import Actor
 from gateway.control.errors import Declined, NotFound, Unauthenticated
+from gateway.core.http import json_body
 from gateway.core.text import storable
 from gateway.store.database import Unavailable
 
@@ -51,9 +52,11 @@ class Call:
 
     async def body(self, most_bytes: int = bodies.MAX_BODY) -> dict[str, Any]:
         sent = await bodies.read(self.request, has_token=True, most=most_bytes)
+        if json_body.is_too_deep(sent):
+            raise Malformed("invalidSyntax", f"The body may be nested {json_body.MAX_DEPTH} deep.")
         try:
             return msgspec.json.decode(sent, type=dict[str, Any])
-        except ValueError, msgspec.DecodeError, RecursionError:
+        except ValueError, msgspec.DecodeError:
             raise Malformed("invalidSyntax", "The body must be a JSON object.") from None
 
 
@@ -95,9 +98,7 @@ async def errors_as_scim(request: web.Request, handler: Handler) -> web.StreamRe
         return _error(503, UNAVAILABLE)
     except web.HTTPError as error:
         response = _error(error.status, str(error.text) if error.status in bodies.REASONS else f"{error.reason}.")
-        if "Allow" in error.headers:
-            response.headers["Allow"] = error.headers["Allow"]
-        return response
+        return bodies.with_advice(response, error)
 
 
 def _error(status: int, detail: str, scim_type: str | None = None) -> web.Response:

@@ -62,7 +62,7 @@ class Fields(Struct):
 
 def read_form(text: str) -> Fields:
     """A query or a form body."""
-    if text.count("&") + text.count(";") > MAX_FORM_FIELDS:
+    if text.count("&") + text.count(";") >= MAX_FORM_FIELDS:
         raise Refusal(Reason.TOO_LARGE, f"A form may hold {MAX_FORM_FIELDS:,} fields.")
     split = [pair.partition("=") for pair in text.split("&") if pair]
     shadows = _BESIDE_SEMICOLON.findall(text) if ";" in text else []

@@ -49,8 +49,7 @@ def read_json(data: bytes) -> tuple[Any, bytes]:
     # The parser keeps only the last of two equal keys, and so loses at least one string.
     if _without_escaped_quotes(data).count(b'"') >= len(pieces):
         raise ambiguous("The JSON body repeats a key.")
-    steps = b"".join(pieces[::2]).translate(_DEPTH_STEPS, _NOT_BRACKETS)
-    if len(steps) > 2 * MAX_DEPTH and max(accumulate(array("b", steps))) > MAX_DEPTH:
+    if _is_too_deep(pieces):
         raise _too_deep()
     loses_meaning = readable != data or _has_minus_zero(data) or _keys_differ_only_in_case(pieces)
     return value, data if loses_meaning else canonical
@@ -59,6 +58,16 @@ def read_json(data: bytes) -> tuple[Any, bytes]:
 def size_when_read(data: bytes) -> int:
     """About the memory that its value takes, which for many small values is far more than its length."""
     return len(data) + _BYTES_A_VALUE * min(len(data) - len(data.translate(None, b",[{")), MAX_VALUES)
+
+
+def is_too_deep(data: bytes) -> bool:
+    """For JSON that is read elsewhere. How deep a parser will go by itself depends on the size of its stack."""
+    return _is_too_deep(_without_escaped_quotes(data).split(b'"'))
+
+
+def _is_too_deep(pieces: list[bytes]) -> bool:
+    steps = b"".join(pieces[::2]).translate(_DEPTH_STEPS, _NOT_BRACKETS)
+    return len(steps) > 2 * MAX_DEPTH and max(accumulate(array("b", steps))) > MAX_DEPTH
 
 
 def _has_minus_zero(data: bytes) -> bool:
