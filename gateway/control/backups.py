@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from gateway.catalogue.model import Settings
-from gateway.store import database, snapshots, trail, withdrawal, workloads
+from gateway.store import database, migrate, snapshots, trail, withdrawal, workloads
 from gateway.store.backup_file import BackupFile
 from gateway.store.database import Connection, DatabaseProblem
 from gateway.store.seal_files import KeptSeals, Keys
@@ -42,7 +42,9 @@ async def back_up(settings: Settings, url: str, file: BackupFile) -> Snapshot:
 
 def require_restorable(settings: Settings, file: BackupFile, kept: Kept) -> None:
     """All that can be told without a database. Raises DatabaseProblem."""
-    if not file.snapshot().was_at_rest and kept is Kept.EVERYTHING:
+    snapshot = file.snapshot()
+    migrate.require_known(snapshot.migrations, "The backup")
+    if not snapshot.was_at_rest and kept is Kept.EVERYTHING:
         raise DatabaseProblem(
             "A gateway was running during this backup, so access may have been withdrawn after it. "
             "Stop every gateway and back up again, or drop --move."

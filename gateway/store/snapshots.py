@@ -79,7 +79,6 @@ async def take(url: str, open_rows: OpenRows) -> Snapshot:
 @asynccontextmanager
 async def loading(url: str, snapshot: Snapshot, open_rows: OpenRows) -> AsyncIterator[Connection]:
     """Gives the transaction that has loaded it, in which every organization is in view. Raises DatabaseProblem."""
-    migrate.require_known(snapshot.migrations, "The backup")
     async with _as_owner(url) as tx, tx.transaction(isolation="read_committed"):
         await tx.execute(_SESSION)
         await migrate.take_turn(tx)
