@@ -24,7 +24,8 @@ SIGN_IN = {"email": ADMIN_EMAIL, "password": PASSWORD}
 WITHDRAWN_FROM = "approvals challenges credentials keys outbox passkeys people rounds sessions workloads"
 LEFT_AS_SAVED = """
     activity archived_months declared_tools directory_groups directory_members directory_profiles identities networks
-    letters organizations password_guesses pins redirects roles seals signal_cursors signals stored_requests trail uses
+    letters organizations password_guesses pins redirects roles seals signal_cursors signals stored_requests trail
+    used_forms uses
 """
 GUARDS = """
     SELECT relname, relforcerowsecurity, ARRAY(SELECT tgname || tgenabled::text FROM pg_trigger
