@@ -51,8 +51,7 @@ async def page(remit, issuer):
 
 async def through_the_provider(page, link):
     await page.get_by_role("link", name=link).click()
-    await page.get_by_placeholder("sub").fill("approver")
-    await press(page, "Authorize")
+    await press(page, "Authorize as approver")
 
 
 async def enrol(page):

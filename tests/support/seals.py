@@ -44,6 +44,7 @@ class Audit:
 
     async def verify(self, *arguments):
         result = await self.run("verify", "--json", *arguments, status=None)
+        assert result.stdout, result.output
         report = json.loads(result.stdout)
         assert result.exit_code == (1 if report["problems"] else 0)
         assert report["intact"] == (not report["problems"])
