@@ -10,6 +10,7 @@ import pytest
 from playwright.async_api import expect
 from yarl import URL
 
+from tests.mcp_peers.installs import old_authlib
 from tests.support.browser import add_authenticator, open_page, press
 from tests.support.refunds import approval_id, refund
 from tests.support.stack import CRM
@@ -28,7 +29,7 @@ with run_server_in_thread(require_nonce=True, user_claims=[User(sub="approver", 
 @pytest.fixture(scope="module")
 def issuer():
     """At another site than the gateway's localhost, as a real provider is. It ends when its input does."""
-    environment = {**os.environ, "AUTHLIB_INSECURE_TRANSPORT": "1"}
+    environment = {**os.environ, "AUTHLIB_INSECURE_TRANSPORT": "1", "PYTHONPATH": str(old_authlib())}
     command = [sys.executable, "-c", PROVIDER]
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as provider:
         yield f"http://127.0.0.1:{int(provider.stdout.readline())}"

@@ -18,6 +18,7 @@ NPM_PACKAGES = (
     "@modelcontextprotocol/server-everything@2026.8.31",
 )
 OLD_PYTHON_SDK = "mcp==1.30.0"
+OLD_AUTHLIB = "Authlib==1.9.12"
 
 
 @cache
@@ -50,6 +51,16 @@ def old_python():
         _run([folder / "bin/python", "-m", "pip", "install", OLD_PYTHON_SDK])
 
     return _made_once("mcp-python", (OLD_PYTHON_SDK, sys.base_prefix, sys.version), install) / "bin/python"
+
+
+@cache
+def old_authlib():
+    """A folder for PYTHONPATH. oidc-provider-mock 0.4.8 signs nobody in on Authlib 1.10."""
+
+    def install(folder):
+        _run([sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, OLD_AUTHLIB])
+
+    return _made_once("authlib", (OLD_AUTHLIB,), install)
 
 
 def _made_once(name, ingredients, make):
