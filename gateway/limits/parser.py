@@ -1,6 +1,7 @@
 """The one thread that parses large bodies, so that other calls go on. Agents and organizations take turns at it."""
 
 import asyncio
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
@@ -24,5 +25,6 @@ async def in_turn[T](claim: Claim, parse: Callable[[], T]) -> T:
             raise Overloaded(Limit.PARSER, f"The body waited {WAIT_SECONDS} seconds behind other large ones.") from None
         try:
             return await asyncio.get_running_loop().run_in_executor(_thread, parse)
-        except MemoryError:
+        except MemoryError as error:
+            traceback.clear_frames(error.__traceback__)  # their copies of the body would wait for the collector
             raise Overloaded(Limit.MEMORY, "There is too little memory to parse the body.") from None
