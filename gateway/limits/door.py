@@ -90,9 +90,14 @@ class Door:
 
         async def open_it() -> None:
             patience = HANDSHAKE_SECONDS if self._tls else None
-            await self._loop.connect_accepted_socket(
-                lambda: connection, accepted, ssl=self._tls, ssl_handshake_timeout=patience
-            )
+            try:
+                await self._loop.connect_accepted_socket(
+                    lambda: connection, accepted, ssl=self._tls, ssl_handshake_timeout=patience
+                )
+            except asyncio.CancelledError:
+                if connection.transport:  # uvloop has just closed it, and tells neither it nor the protocol
+                    connection.connection_lost(None)
+                raise
 
         def opened(opening: asyncio.Task[None]) -> None:
             connection.opening = None

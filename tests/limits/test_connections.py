@@ -2,13 +2,18 @@
 
 import asyncio
 import resource
+import socket
 from contextlib import AsyncExitStack
 from pathlib import Path
 
 import pytest
+import uvloop
+from aiohttp import web
 
 from gateway.limits import descriptors
 from gateway.limits.connection import Connection
+from gateway.limits.door import Door, Terms
+from gateway.limits.shedding import Limit
 from tests.support.certificates import issue
 from tests.support.clients import eventually
 from tests.support.processes import REMIT, Host
@@ -104,3 +109,27 @@ async def test_crowds_past_the_descriptor_limit_keep_out_neither_an_agent_nor_th
         assert (await exchange(serving.admin_url, head(f"DELETE /api/v1{agent.path}", token=token))).status == 200
         assert resource.prlimit(worker, resource.RLIMIT_NOFILE) == (300, 300)
         assert len(list(Path(f"/proc/{worker}/fd").iterdir())) < 200
+
+
+def test_a_connection_that_is_given_up_as_it_opens_is_known_to_be_closed():
+    """Or a reply would be written to a transport that uvloop has closed. Only uvloop behaves so."""
+
+    class GivenUp(Connection):
+        def connection_made(self, transport):
+            super().connection_made(transport)
+            self.opening.cancel()
+            made.append(self)
+
+    async def connect_once():
+        with socket.create_server(("127.0.0.1", 0)) as bound, socket.create_connection(bound.getsockname()):
+            async with Door(
+                web.Server(pytest.fail), bound, Terms(8, Limit.CONNECTIONS, GivenUp), None
+            ).opened() as door:
+                while not made or made[0].opening:
+                    await asyncio.sleep(0.01)
+                door.close()
+
+    made = []
+    uvloop.run(connect_once())
+
+    assert made[0].transport is None
