@@ -22,7 +22,7 @@ from gateway.core.model import (
     Tool,
 )
 from gateway.core.reasons import Verdict
-from gateway.gate.memory import good_until, is_plain_allow
+from gateway.gate.memory import good_until, is_plain
 from gateway.gate.repeats import Draft, may_be_counted
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.store.gate import Action, Caller, Consequence, Entry, Premise, Reading, Use, decision_entry
@@ -54,7 +54,7 @@ class Batch:
     def rule(self, ticket: Ticket, reading: Reading) -> Ruling | None:
         """None if the call must come again, by itself: a human has nothing to read yet, or it keeps losing races.
 
-        Also None if it is put off: remembered facts did not lead to a plain allow, for it or for one before it.
+        Also None if it is put off: remembered facts did not lead to a plain decision, for it or for one before it.
         """
         caller, call = ticket.caller, ticket.call
         if reading.facts.agent.id in self.put_off:
@@ -63,7 +63,7 @@ class Batch:
             call = replace(call, hung_up=True)
         facts = self._up_to_date(reading.facts, call)
         decision = decide(call, facts)
-        if reading.is_remembered and not is_plain_allow(ticket, decision):
+        if reading.is_remembered and not is_plain(ticket, decision):
             self.put_off.add(facts.agent.id)
             return None
         if call.is_counted and _steps_aside(ticket, decision):
@@ -181,10 +181,11 @@ def _about_approval(action: Action, ticket: Ticket, reading: Reading, approval: 
 
 def _premise(caller: Caller, call: Call, reading: Reading, decision: Decision) -> Premise:
     """Only an allow rests on its session and on the clock. An agent can open and end sessions at will, and must
-    not be able to keep its refusals from being committed that way.
+    not be able to keep its refusals from being committed that way. Remembered facts are checked in full, since a
+    fresh read follows if they fail.
     """
     session = reading.facts.session
-    if decision.verdict is not Verdict.ALLOW or session is None:
+    if session is None or not (decision.verdict is Verdict.ALLOW or reading.is_remembered):
         return Premise(caller.agent_id, caller.credential_id, reading.stamp)
     is_newest = reading.is_remembered and call.session_id is None
     return Premise(caller.agent_id, caller.credential_id, reading.stamp, session.id, good_until(reading), is_newest)

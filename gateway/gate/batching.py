@@ -17,16 +17,17 @@ class Batcher[T]:
     def __init__(self, work: Callable[[list[T]], Awaitable[None]], width: int) -> None:
         self._work = work
         self._width = width
+        self.least_beside_another = 1  # items for a batch that would run while another does
         self._queue: deque[T] = deque()
         self._runners: set[asyncio.Task[None]] = set()
 
     def add(self, item: T) -> None:
         if len(self._queue) >= MAX_QUEUED:
             raise shed(Limit.DECISIONS, f"{MAX_QUEUED:,} calls are waiting for a decision.")
-        # If anything is queued, a runner is about to take it or all of them are busy.
-        if not self._queue and len(self._runners) < self._width:
-            self._runners.add(asyncio.create_task(self._run()))
         self._queue.append(item)
+        # If more are queued, a runner is about to take them or all of them are busy.
+        if len(self._runners) < self._width and (not self._runners or len(self._queue) == self.least_beside_another):
+            self._runners.add(asyncio.create_task(self._run()))
 
     def take_queued(self) -> list[T]:
         queued = list(self._queue)
@@ -39,7 +40,7 @@ class Batcher[T]:
 
     async def _run(self) -> None:
         try:
-            while self._queue:
+            while len(self._queue) >= (self.least_beside_another if len(self._runners) > 1 else 1):
                 await self._work([self._queue.popleft() for _ in range(min(len(self._queue), MAX_BATCH))])
         finally:
             self._runners.discard(asyncio.current_task())

@@ -22,6 +22,7 @@ from gateway.gate.mcp.definitions import Definitions
 from gateway.gate.mcp.forward import McpForwarder
 from gateway.gate.mcp.mail import Mail
 from gateway.gate.mcp.rounds import Rounds
+from gateway.gate.neighbours import Neighbours
 from gateway.gate.tally import Timings
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.gate.watch import Watch
@@ -48,6 +49,7 @@ class Gate:
         self.definitions = Definitions(database, self._mcp)
         self.mcp = McpForwarder(escort, self._mcp, self.definitions, self.mail, self.rounds)
         self._timings = Timings(metrics.gate_seconds)
+        self._neighbours = Neighbours()
         self._lanes: dict[UUID, Lane] = {}
         self._asking = WeakValueDictionary[UUID, asyncio.Lock]()
 
@@ -105,7 +107,7 @@ class Gate:
 
     def _lane(self, caller: Caller) -> Lane:
         if (lane := self._lanes.get(caller.organization_id)) is None:
-            lane = Lane(self.database, self.catalogue, caller.organization_id, caller.organization)
+            lane = Lane(self.database, self.catalogue, caller, self._neighbours)
             self._lanes[caller.organization_id] = lane
         return lane
 

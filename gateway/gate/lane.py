@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from uuid import UUID
 
 from msgspec import Struct, field
 
@@ -13,14 +12,15 @@ from gateway.core.reasons import Reason, Verdict
 from gateway.gate.batch import Batch
 from gateway.gate.batching import Batcher, answer, cannot_decide
 from gateway.gate.late import LateEntries
-from gateway.gate.memory import Memory, is_plain_allow
+from gateway.gate.memory import Memory, is_plain
+from gateway.gate.neighbours import LEAST_BESIDE_ANOTHER, Neighbours, make_way
 from gateway.gate.repeats import RepeatCounter, may_be_counted
 from gateway.gate.tally import count_decisions
 from gateway.gate.ticket import Ruling, Ticket
 from gateway.limits.shedding import Limit, shed
 from gateway.store import gate as store
 from gateway.store.database import Connection, Database, Unavailable
-from gateway.store.gate import Reading
+from gateway.store.gate import Caller, Reading
 
 MAX_TRIES = 8
 QUEUED_SECONDS = 5
@@ -45,15 +45,15 @@ def _shed_overdue(calls: list[_Waiting]) -> list[_Waiting]:
 
 
 class Lane:
-    def __init__(self, database: Database, catalogue: LiveCatalogue, organization_id: UUID, organization: str) -> None:
+    def __init__(self, database: Database, catalogue: LiveCatalogue, first: Caller, neighbours: Neighbours) -> None:
         self._database = database
         self._catalogue = catalogue
-        self._organization_id = organization_id
-        self._organization = organization
+        self._organization_id, self._organization = first.organization_id, first.organization
+        self._neighbours = neighbours
         self._batcher = Batcher(self._run, _BATCHES_AT_ONCE)
         self._memory = Memory()
-        self._late = LateEntries(database, organization_id, organization)
-        self._repeats = RepeatCounter(organization, self._late.add)
+        self._late = LateEntries(database, self._organization_id, self._organization)
+        self._repeats = RepeatCounter(self._organization, self._late.add)
 
     def submit(self, ticket: Ticket) -> asyncio.Future[Ruling | None]:
         """Gives None if the ticket's request must be stored first. Raises Refusal if nothing can be committed."""
@@ -91,11 +91,15 @@ class Lane:
     async def _attempt(self, calls: list[_Waiting], *, may_recall: bool) -> list[_Waiting]:
         """Reads, decides and commits. Returns the calls that need a fresh read."""
         stale: set[str] = set()
+        makes_way = self._neighbours.must_make_way(self._organization_id, len(calls))
+        self._batcher.least_beside_another = LEAST_BESIDE_ANOTHER if makes_way else 1
         async with self._database.connection(self._organization_id) as connection:
             readings = await self._read(connection, [waiting.ticket for waiting in calls], may_recall)
             batch = Batch(self._catalogue.current.tools(self._organization), self._repeats.draft())
             for waiting, reading in zip(calls, readings, strict=True):
                 waiting.ruling = batch.rule(waiting.ticket, reading)
+                if makes_way:
+                    await asyncio.sleep(0)
             if batch.entries:
                 try:
                     with self._late.taken(_LATE_FOR_EACH * (len(calls) - 1)) as late:
@@ -119,13 +123,15 @@ class Lane:
                 self._memory.forget(waiting.ticket)
                 again.append(waiting)
                 continue
-            if ruling and not reading.is_remembered and is_plain_allow(waiting.ticket, ruling.decision):
+            if ruling and not reading.is_remembered and is_plain(waiting.ticket, ruling.decision):
                 self._memory.keep(waiting.ticket, reading)
             if ruling and may_be_counted(ruling.decision):
                 self._repeats.note(ruling)
             if ruling and ruling.is_recorded:
                 recorded.append(ruling)
             answer(waiting.result, ruling)
+            if makes_way:
+                await make_way()
         # Here and not by the callers, who may have stopped waiting; but they go first.
         asyncio.get_running_loop().call_soon(count_decisions, self._organization, recorded)
         return again

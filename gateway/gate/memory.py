@@ -1,7 +1,7 @@
-"""The facts behind recent plain allows, so that the next such call needs the database only to commit.
+"""The facts behind recent plain decisions, so that the next such call needs the database only to commit.
 
 Nothing is trusted for being here. The commit checks these facts exactly as it checks those that were read a moment
-ago, and any verdict but a plain allow is made again from a fresh read.
+ago, and any decision but a plain one is made again from a fresh read.
 """
 
 import time
@@ -11,13 +11,15 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from gateway.core.model import OWN_SURFACES, Decision, Facts
-from gateway.core.reasons import Verdict
+from gateway.core.reasons import Reason, Verdict
 from gateway.gate.ticket import Ticket
 from gateway.store.gate import Reading, decision_ids
 
 MAX_REMEMBERED = 20_000
 CLOCK_SECONDS = 2  # how long the database's time is told by ours
 MOST_LAG = timedelta(seconds=2)  # of a time so told, at the commit
+
+_LACKS_AUTHORITY = (Reason.NOT_DELEGATED, Reason.DELEGATOR_LACKS_PERMISSION, Reason.WRITES_OFF)
 
 
 class Memory:
@@ -62,8 +64,12 @@ def good_until(reading: Reading) -> datetime:
     return facts.credential.expires_at
 
 
-def is_plain_allow(ticket: Ticket, decision: Decision) -> bool:
-    return decision.verdict is Verdict.ALLOW and not decision.human_present and ticket.call.surface not in OWN_SURFACES
+def is_plain(ticket: Ticket, decision: Decision) -> bool:
+    """An allow that spends nothing, or a lack of authority in a live session. The commit checks all behind either."""
+    call = ticket.call
+    if decision.verdict is Verdict.ALLOW:
+        return not decision.human_present and call.surface not in OWN_SURFACES
+    return decision.reason in _LACKS_AUTHORITY and not (call.involves_approval or call.is_counted)
 
 
 def _key(ticket: Ticket) -> Hashable:

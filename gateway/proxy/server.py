@@ -1,4 +1,4 @@
-"""A call's stages, in order: authenticate, read, judge, forward."""
+"""A call's stages, in order: authenticate, admit, read, judge, forward."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -90,12 +90,12 @@ class Proxy:
             if claim:
                 claim.end()
         report_undecided(refusal, incoming, caller)
-        if mounted and caller and not claim:
-            connection.of(request).agent = None  # no share counts the wait for its message
-            return await mounted.shed(incoming, caller, refusal)
-        if mounted:
+        if mounted is None:
+            return refusals.render(refusal.reason, refusal.detail, error_is_object=as_object)
+        if caller is None or claim:
             return mounted.refuse(incoming, refusal)
-        return refusals.render(refusal.reason, refusal.detail, error_is_object=as_object)
+        connection.of(request).agent = None  # no share counts the wait for its message
+        return await mounted.shed(incoming, caller, refusal)
 
     async def _authenticate(self, incoming: Incoming, mounted: Mounted | None) -> Caller:
         """Anyone without a genuine secret gets the same answer, whatever else is wrong."""

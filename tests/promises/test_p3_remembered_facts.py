@@ -235,3 +235,19 @@ async def test_calls_from_before_and_after_a_reload_count_together_in_one_batch(
     replies += [await pay(agent) for _ in range(5 - old - new)]
 
     assert [reply.refusal for reply in replies] == [ALLOWED] * 4 + [LIMITED]
+
+
+async def test_a_repeated_lack_of_authority_skips_the_read_and_follows_a_new_session_and_a_grant(remit, reads):
+    agent = await remit.admin.agent(delegation=[])
+    await agent.get(CALL)
+    reads.clear()
+    assert (await agent.get(CALL)).refusal == (403, "not_delegated")
+    assert reads == []
+
+    newer = await open_session(agent)
+    refused = await agent.get(CALL)
+    recorded = await remit.sql("SELECT detail->'facts'->'session'->>'id' FROM trail WHERE id = $1", refused.decision_id)
+    assert (refused.refusal, recorded[0][0]) == ((403, "not_delegated"), newer)
+
+    (await remit.admin.present("PUT", f"/agents/{agent.key}/delegation", {"delegation": ["crm:read"]})).ok()
+    (await agent.get(CALL)).ok()

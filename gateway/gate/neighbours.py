@@ -1,0 +1,39 @@
+"""Keeps one organization's flood from slowing another's calls.
+
+Each step of a call waits for a turn of the event loop, and a turn that forwards a whole batch is long. So while a quiet
+organization shares the worker, a crowded one's calls go on one at a time. Nobody is made to idle.
+"""
+
+import asyncio
+import math
+import time
+from uuid import UUID
+
+CROWD = 3  # calls in one batch
+LEAST_BESIDE_ANOTHER = 32  # calls that go on one at a time come back so, and must not get a commit each
+
+_TURNS_GIVEN = 8  # about as many as a call takes
+_PRESENT_SECONDS = 60
+_CROWDED_SECONDS = 1
+
+
+class Neighbours:
+    def __init__(self) -> None:
+        self._quiet_at: dict[UUID, float] = {}  # the longest ago first
+        self._crowded_at: dict[UUID, float] = {}
+
+    def must_make_way(self, organization: UUID, calls: int) -> bool:
+        """Asked for each batch."""
+        now = time.monotonic()
+        self._quiet_at.pop(organization, None)
+        if calls >= CROWD:
+            self._crowded_at[organization] = now
+            return now - next(reversed(self._quiet_at.values()), -math.inf) < _PRESENT_SECONDS
+        if now - self._crowded_at.get(organization, -math.inf) > _CROWDED_SECONDS:
+            self._quiet_at[organization] = now
+        return False
+
+
+async def make_way() -> None:
+    for _ in range(_TURNS_GIVEN):
+        await asyncio.sleep(0)
