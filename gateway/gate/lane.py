@@ -13,7 +13,7 @@ from gateway.gate.batch import Batch
 from gateway.gate.batching import Batcher, answer, cannot_decide
 from gateway.gate.late import LateEntries
 from gateway.gate.memory import Memory, is_plain
-from gateway.gate.neighbours import LEAST_BESIDE_ANOTHER, Neighbours, make_way
+from gateway.gate.neighbours import LEAST_BESIDE_ANOTHER, TURNS_OF_A_CALL, Neighbours, Way
 from gateway.gate.repeats import RepeatCounter, may_be_counted
 from gateway.gate.tally import count_decisions
 from gateway.gate.ticket import Ruling, Ticket
@@ -96,10 +96,11 @@ class Lane:
         async with self._database.connection(self._organization_id) as connection:
             readings = await self._read(connection, [waiting.ticket for waiting in calls], may_recall)
             batch = Batch(self._catalogue.current.tools(self._organization), self._repeats.draft())
+            way = Way(turns=1) if makes_way else None
             for waiting, reading in zip(calls, readings, strict=True):
                 waiting.ruling = batch.rule(waiting.ticket, reading)
-                if makes_way:
-                    await asyncio.sleep(0)
+                if way:
+                    await way.make()
             if batch.entries:
                 try:
                     with self._late.taken(_LATE_FOR_EACH * (len(calls) - 1)) as late:
@@ -117,6 +118,7 @@ class Lane:
                     raise
 
         again, recorded = [], []
+        way = Way(TURNS_OF_A_CALL) if makes_way else None
         for waiting, reading in zip(calls, readings, strict=True):
             ruling, agent_id = waiting.ruling, reading.facts.agent.id
             if agent_id in stale or (ruling is None and agent_id in batch.put_off):
@@ -130,8 +132,8 @@ class Lane:
             if ruling and ruling.is_recorded:
                 recorded.append(ruling)
             answer(waiting.result, ruling)
-            if makes_way:
-                await make_way()
+            if way:
+                await way.make()
         # Here and not by the callers, who may have stopped waiting; but they go first.
         asyncio.get_running_loop().call_soon(count_decisions, self._organization, recorded)
         return again

@@ -12,7 +12,9 @@ from uuid import UUID
 CROWD = 3  # calls in one batch
 LEAST_BESIDE_ANOTHER = 32  # calls that go on one at a time come back so, and must not get a commit each
 
-_TURNS_GIVEN = 8  # about as many as a call takes
+TURNS_OF_A_CALL = 8  # about
+
+_MOST_SECONDS_A_CALL = 0.001
 _PRESENT_SECONDS = 60
 _CROWDED_SECONDS = 1
 
@@ -34,6 +36,17 @@ class Neighbours:
         return False
 
 
-async def make_way() -> None:
-    for _ in range(_TURNS_GIVEN):
-        await asyncio.sleep(0)
+class Way:
+    """Turns given up after each of a batch's calls.
+
+    When other work makes the turns long, they would add up to seconds, so a batch that has fallen behind gives none.
+    """
+
+    def __init__(self, turns: int) -> None:
+        self._turns, self._due = turns, time.monotonic()
+
+    async def make(self) -> None:
+        self._due += _MOST_SECONDS_A_CALL
+        for _ in range(self._turns):
+            if time.monotonic() < self._due:
+                await asyncio.sleep(0)
