@@ -1,16 +1,21 @@
 """People and roles."""
 
+import re
+
 from yarl import URL
 
 from tests.support.clients import PASSWORD
 from tests.support.forms import confirmed, copyable, send_again, text_of, visiting
 
 
-async def test_a_new_link_replaces_the_first_invitation(remit, visitor):
+async def test_a_new_link_replaces_the_first_invitation_and_outlasts_a_reload(remit, visitor):
     added = await confirmed(visitor, "/people", "which holds nothing", email="new@example.com", role="member")
     (person,) = (await remit.admin.get("/users?email=new@example.com")).ok()["items"]
-    assert "Make a new link" in text_of(await visitor.get(f"/people/{person['id']}"))
-    again = await confirmed(visitor, "/people", "new invitation link for new@example.com", again=person["id"])
+    shown = text_of(await visitor.get(f"/people/{person['id']}"))
+    assert "Make a new link" in shown
+    form = {"again": person["id"], "form_id": re.search(r'name="form_id" value="(.*?)"', shown)[1]}
+    again = await confirmed(visitor, "/people", "new invitation link for new@example.com", **form)
+    assert (await visitor.submit("/people", password=PASSWORD, **form)).status == 409
 
     for page, status in ((added, 404), (again, 303)):
         token = URL(copyable(page, "Invitation link")).query["token"]

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from aiohttp import web
 
-from gateway.admin.pages.forms import back_to, in_query, is_sure, listed, second_step
+from gateway.admin.pages.forms import back_to, in_query, is_sure, listed, once, second_step
 from gateway.admin.pages.visit import Visit, redirect, signed_in
 from gateway.admin.values import Email, RoleName
 from gateway.control import passkeys, people, roles
@@ -57,8 +57,8 @@ async def list_people(visit: Visit, actor: Actor) -> web.Response:
 async def invite(visit: Visit, actor: Actor) -> web.Response:
     if "again" in visit.form:
         person = await people.show(actor, visit.field("again", UUID))
-        present = await visit.proving(actor, f"Make a new invitation link for {person.email}. The old one stops.")
-        invited = await people.invite_again(present, person.id)
+        about = f"Make a new invitation link for {person.email}. The old one stops."
+        invited = await people.invite_again(await visit.proving(once(visit, actor), about), person.id)
     else:
         email = visit.field("email", Email)
         present = await visit.proving(actor, f"Add {email} with {await _in_words(visit, actor)}.")
