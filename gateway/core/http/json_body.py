@@ -15,7 +15,8 @@ MAX_VALUES = 1_000_000
 
 _BYTES_A_VALUE = 64
 _MAX_MENDED = 2**20  # a larger body with a lone surrogate is refused
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b'"[]{}'))
+_ALL_BUT_OPENINGS = bytes(set(range(256)) - set(b'",[{'))  # of a value
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 # An escaped backslash or a whole pair is stepped over, so that only the last alternative is a lone surrogate.
@@ -49,7 +50,7 @@ def read_json(data: bytes) -> tuple[Any, bytes]:
     # The parser keeps only the last of two equal keys, and so loses at least one string.
     if _without_escaped_quotes(data).count(b'"') >= len(pieces):
         raise ambiguous("The JSON body repeats a key.")
-    if _is_too_deep(pieces):
+    if is_too_deep(canonical):
         raise _too_deep()
     loses_meaning = readable != data or _has_minus_zero(data) or _keys_differ_only_in_case(pieces)
     return value, data if loses_meaning else canonical
@@ -61,13 +62,16 @@ def size_when_read(data: bytes) -> int:
 
 
 def is_too_deep(data: bytes) -> bool:
-    """For JSON that is read elsewhere. How deep a parser will go by itself depends on the size of its stack."""
-    return _is_too_deep(_without_escaped_quotes(data).split(b'"'))
-
-
-def _is_too_deep(pieces: list[bytes]) -> bool:
-    steps = b"".join(pieces[::2]).translate(_DEPTH_STEPS, _NOT_BRACKETS)
+    """How deep a parser will go by itself depends on the size of its stack."""
+    if len(data) <= 2 * MAX_DEPTH:
+        return False
+    steps = _outside_strings(_without_escaped_quotes(data), _ALL_BUT_BRACKETS).translate(_DEPTH_STEPS)
     return len(steps) > 2 * MAX_DEPTH and max(accumulate(array("b", steps))) > MAX_DEPTH
+
+
+def _outside_strings(plain: bytes, left_out: bytes) -> bytes:
+    """Most strings are empty by then. Dropping two quotes in a row moves nothing into a string, or out of one."""
+    return b"".join(plain.translate(None, left_out).replace(b'""', b"").split(b'"')[::2])
 
 
 def _has_minus_zero(data: bytes) -> bool:
@@ -105,11 +109,8 @@ def _as_text(found: re.Match[bytes]) -> bytes:
 def _refuse_too_many_values(data: bytes) -> None:
     """Counted before any of them is built in memory."""
     plain = _without_escaped_quotes(data)
-    if plain.count(b'"') <= 4 * MAX_VALUES:
-        structure = b"".join(plain.split(b'"')[::2])
-        if structure.count(b",") + structure.count(b"[") + structure.count(b"{") <= MAX_VALUES:
-            return
-    raise Refusal(Reason.TOO_LARGE, f"A JSON body may hold {MAX_VALUES:,} values.")
+    if plain.count(b'"') > 4 * MAX_VALUES or len(_outside_strings(plain, _ALL_BUT_OPENINGS)) > MAX_VALUES:
+        raise Refusal(Reason.TOO_LARGE, f"A JSON body may hold {MAX_VALUES:,} values.")
 
 
 def _too_deep() -> Refusal:
