@@ -152,6 +152,8 @@ class Catalogue:
         for name, upstream in upstreams.items():
             tools = self._tools.setdefault(self._owners[name], {})
             tools.update((full, endpoint.tool) for full, endpoint in upstream.endpoints.items() if endpoint.tool)
+        self._places = {name: place for tools in self._tools.values() for place, name in enumerate(tools)}
+        self._ambient = {name for tools in self._tools.values() for name, tool in tools.items() if tool.ambient}
 
     def upstream(self, organization: str, name: str) -> Upstream | None:
         return self.upstreams[name] if self._owners.get(name) == organization else None
@@ -164,6 +166,11 @@ class Catalogue:
 
     def tools(self, organization: str) -> Mapping[str, Tool]:
         return self._tools.get(organization, {})
+
+    def within_reach(self, organization: str, declared: set[str]) -> list[Tool]:
+        """The declared tools and the ambient ones, in the file's order."""
+        tools = self.tools(organization)
+        return [tools[name] for name in sorted(tools.keys() & (declared | self._ambient), key=self._places.__getitem__)]
 
     def groups(self, organization: str) -> Mapping[str, tuple[str, ...]]:
         return {name: tools for upstream in self.upstreams_of(organization) for name, tools in upstream.groups.items()}

@@ -39,8 +39,7 @@ def callable_tools(gate: Gate, ruling: Ruling) -> list[Tool]:
         )
         return decide(call, facts).verdict in (Verdict.ALLOW, Verdict.STEP_UP)
 
-    offered = gate.catalogue.current.tools(ruling.caller.organization).values()
-    return [tool for tool in offered if (tool.name in declared or tool.ambient) and passes(tool)]
+    return list(filter(passes, gate.catalogue.current.within_reach(ruling.caller.organization, declared)))
 
 
 async def open_session(gate: Gate, ruling: Ruling, purpose: str, life: timedelta | None) -> sessions.Session:
