@@ -10,7 +10,7 @@ import time
 from uuid import UUID
 
 CROWD = 3  # calls in one batch
-LEAST_BESIDE_ANOTHER = 32  # calls that go on one at a time come back so, and must not get a commit each
+LEAST_BESIDE_ANOTHER = 128  # calls that go on one at a time come back so, and must not get a commit each
 
 TURNS_OF_A_CALL = 8  # about
 
