@@ -278,7 +278,7 @@ class Outcome(Value, frozen=True):
     status: int | None = None
     seconds: float | None = None
     cause: str | None = None
-    body_sha256: str | None = None  # of a request body that was streamed, and so is outside the digest
+    body_blake3: str | None = None  # of a request body that was streamed, and so is outside the digest
     is_error: bool = False  # what an MCP client was told
 
 

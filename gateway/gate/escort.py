@@ -76,7 +76,7 @@ class Escort:
             self._watch.exchanges.discard(exchange)
             state = state or (OutcomeState.CUT_SHORT if exchange.answered else OutcomeState.UNKNOWN)
             seconds = round(time.monotonic() - start, 6)
-            outcome = Outcome(state, exchange.status, seconds, exchange.remark, exchange.body_sha256, exchange.is_error)
+            outcome = Outcome(state, exchange.status, seconds, exchange.remark, exchange.body_blake3, exchange.is_error)
             self._record(ruling, outcome)
             count_outcome(ruling.call, outcome)
 

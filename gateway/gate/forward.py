@@ -1,12 +1,12 @@
 """Sends an allowed HTTP call, and hands the reply to the surface that it came by."""
 
 import asyncio
-import hashlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
+from blake3 import blake3
 from msgspec import Struct
 from yarl import URL
 
@@ -159,10 +159,10 @@ async def _inflated(pieces: AsyncIterator[bytes], inflater: rewriting.Inflater) 
 
 
 async def _watched(pieces: AsyncIterator[bytes], exchange: Exchange) -> AsyncIterator[bytes]:
-    digest = hashlib.sha256()
+    digest = blake3()  # SHA-256 would take as long as passing the bytes on
     async for piece in pieces:
         digest.update(piece)
         exchange.active_at = time.monotonic()
         yield piece
-    exchange.body_sha256 = digest.hexdigest()
+    exchange.body_blake3 = digest.hexdigest()
     exchange.begin()

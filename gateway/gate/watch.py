@@ -54,7 +54,7 @@ class Exchange(Struct, eq=False):
     cut_because: str | None = None
     # For the outcome.
     status: int | None = None
-    body_sha256: str | None = None
+    body_blake3: str | None = None
     is_error: bool = False
     remark: str | None = None
 

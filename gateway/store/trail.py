@@ -47,7 +47,7 @@ class CallOutcome:
     status: int | None
     seconds: float | None
     cause: str | None
-    body_sha256: str | None
+    body_blake3: str | None
     is_error: bool
 
 

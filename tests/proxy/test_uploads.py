@@ -1,11 +1,11 @@
 """Request bodies: read first, spooled, or streamed."""
 
-import hashlib
 import io
 import json
 import random
 
 import aiohttp
+from blake3 import blake3
 
 from gateway.proxy.uploads import MAX_IN_MEMORY
 from tests.support.clients import eventually
@@ -66,7 +66,7 @@ async def test_any_other_body_streams_past_max_body_and_its_hash_is_in_the_outco
         reply = await wire.reply()
 
     assert b"chunked" not in sink.head
-    assert (await remit.admin.outcome(reply))["body_sha256"] == hashlib.sha256(LARGE).hexdigest()
+    assert (await remit.admin.outcome(reply))["body_blake3"] == blake3(LARGE).hexdigest()
 
 
 async def test_a_body_that_must_be_read_is_a_413_past_max_body(start_with, upstream):
@@ -114,7 +114,7 @@ async def test_a_streamed_upload_cut_short_is_not_completed_upstream(before_raw,
 
     assert await sink.rest() == b""
     outcome = await only_outcome(remit)
-    assert (outcome["state"], outcome["cause"], outcome["body_sha256"]) == ("unknown", "caller_hung_up", None)
+    assert (outcome["state"], outcome["cause"], outcome["body_blake3"]) == ("unknown", "caller_hung_up", None)
 
 
 async def test_a_body_cut_short_before_it_is_judged_is_denied(remit, agent, upstream):
@@ -136,7 +136,7 @@ async def test_an_answer_that_comes_before_the_upload_ends_is_passed_on(before_r
         reply = await wire.reply()
 
     assert (reply.status, reply.body) == (507, b"full")
-    assert (await remit.admin.outcome(reply))["body_sha256"] is None
+    assert (await remit.admin.outcome(reply))["body_blake3"] is None
     assert await sink.rest() == b"first"  # closed, not pooled with half a request in it
 
 
