@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gateway.core.mcp.wire import META_CAPABILITIES, META_VERSION, MODERN_VERSION
 from tests.faults import wire
 from tests.faults.cluster import ORGANIZATIONS
-from tests.faults.ledger import Call, traceparent
+from tests.faults.ledger import Call, Complaint, reply_to, traceparent
 
 ALLOWED = "allowed"
 MIXED = ("read",) * 10 + ("write",) * 6 + ("mcp_read", "mcp_write", "mcp_lookup", "trespass")
@@ -48,6 +48,8 @@ class Calls:
         reply = await connection.exchange(wire.request(line, grant.token, body, headers))
         decision = reply.header("remit-decision") if reply else None
         result, approval = _read(reply, kind)
+        if result == ALLOWED and reply_to(mark).encode() not in reply.body:
+            self._ledger.add(Complaint(f"call {mark} got a reply that was not its own: {reply.body[:200]}"))
         self.decided += bool(decision)
         self._ledger.add(Call(mark, grant.id, grant.organization, kind, expected, sent_at, result, decision))
         return Answer(result, bool(decision), approval)

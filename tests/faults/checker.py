@@ -35,6 +35,11 @@ CHECKS = {
     "P2: a caller's Remit-Decision is not in the trail": """
         SELECT * FROM Call c WHERE decision IS NOT NULL AND mark NOT IN (SELECT mark FROM Repeat)
         AND NOT EXISTS (SELECT 1 FROM Decision d WHERE d.id = c.decision AND d.mark = c.mark)""",
+    "P2: answered with no decision, though nothing was said to be amiss": """
+        SELECT * FROM Call WHERE decision IS NULL AND result NOT IN ('no_answer', 'cannot_decide', 'overloaded')""",
+    "P2: a write was forwarded, and its caller told that it was not": """
+        SELECT c.* FROM Call c JOIN Arrival USING (mark)
+        WHERE c.request NOT LIKE 'get %' AND result NOT IN ('allowed', 'no_answer', 'outcome_unknown')""",
     "P2: a decision's counts do not match its repeats": """
         SELECT decision, sum(seen), sum(counted) FROM (
             SELECT decision, 1 AS seen, may_be_lost, 0 AS counted FROM Repeat

@@ -126,6 +126,11 @@ def mark_in(traceparent):
     return int(traceparent[3:35], 16) if traceparent else None
 
 
+def reply_to(mark):
+    """What the upstream answers, so that a reply which reaches another caller shows."""
+    return f"for call {mark}."
+
+
 class Ledger:
     def __init__(self, path):
         self._database = sqlite3.connect(path)

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager, suppress
 import msgspec
 
 from benchmarks.mcp_upstream import RESULTS
-from benchmarks.upstream import REPLY, json_reply
+from benchmarks.upstream import json_reply
 from tests.faults import wire
-from tests.faults.ledger import Arrival, mark_in
+from tests.faults.ledger import Arrival, mark_in, reply_to
 
 
 class Upstream:
@@ -42,14 +42,16 @@ class Upstream:
     def _take(self, message):
         line = message.head.partition(" http/")[0]
         if line != "post /mcp":
-            self._note(message, f"{line} {message.body.decode()}")
-            return REPLY
+            return json_reply(msgspec.json.encode({"text": self._note(message, f"{line} {message.body.decode()}")}))
         asked = message.json
-        if asked["method"] == "tools/call":
-            self._note(message, f"lookup {msgspec.json.encode(asked['params']['arguments']).decode()}")
         result = RESULTS["modern"].get(asked["method"], {})
+        if asked["method"] == "tools/call":
+            text = self._note(message, f"lookup {msgspec.json.encode(asked['params']['arguments']).decode()}")
+            result = result | {"content": [{"type": "text", "text": text}]}
         return json_reply(msgspec.json.encode({"jsonrpc": "2.0", "id": asked.get("id"), "result": result}))
 
     def _note(self, message, request):
+        """Returns the text of its reply."""
         mark, decision = mark_in(message.header("traceparent")), message.header("remit-decision")
         self._ledger.add(Arrival(mark, time.monotonic(), request, decision, message.header("remit-organization")))
+        return reply_to(mark)
