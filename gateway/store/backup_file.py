@@ -77,7 +77,8 @@ def writing(path: Path) -> Iterator[BackupFile]:
     except FileExistsError:
         raise DatabaseProblem(f"{path} exists, and a backup overwrites nothing. Name a new file.") from None
     except OSError as error:
-        raise DatabaseProblem(f"Cannot write {path}: {error.strerror}.") from None
+        mend = "Choose a folder that you may write to, on a file system with room and hard links."
+        raise DatabaseProblem(f"Cannot write {path}: {error.strerror}. {mend}") from None
 
 
 @contextmanager
