@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from gateway.control import agents, ownership
+from gateway.control import agents, ownership, reach
 from gateway.control.actor import Act, Actor
 from gateway.control.agents import Registration
 from gateway.control.errors import Conflict, Invalid, naming
@@ -114,7 +114,4 @@ async def _carry_out(act: Act, difference: Difference, wanted: Registration, age
         return
     if difference.describes:
         agent = await agents.edit_in(act, agent, wanted.display_name, wanted.description, None)
-    if difference.delegation_added or difference.delegation_removed:
-        agent = await agents.set_delegation_in(act, agent, wanted.delegation)
-    if difference.tools_added or difference.tools_removed:
-        await agents.set_tools_in(act, agent, wanted.tools)
+    await reach.set_in(act, agent, set(wanted.tools), set(wanted.delegation))

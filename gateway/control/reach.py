@@ -69,16 +69,16 @@ async def extend(actor: Actor, id_or_key: str, tools: Collection[str], permissio
 async def extend_in(act: Act, agent: Agent, tools: Collection[str], permissions: Collection[str]) -> Agent:
     declared = {*agent.tools, *tools}
     agents.require_few_enough(declared)
-    return await _set(act, agent, declared, {*agent.delegation, *permissions})
+    return await set_in(act, agent, declared, {*agent.delegation, *permissions})
 
 
 async def withdraw(actor: Actor, id_or_key: str, tools: Collection[str], permissions: Collection[str]) -> None:
     async with actor.changing() as act:
         agent = await ownership.editable(act, id_or_key)
-        await _set(act, agent, set(agent.tools) - set(tools), set(agent.delegation) - set(permissions))
+        await set_in(act, agent, set(agent.tools) - set(tools), set(agent.delegation) - set(permissions))
 
 
-async def _set(act: Act, agent: Agent, tools: set[str], delegation: set[str]) -> Agent:
+async def set_in(act: Act, agent: Agent, tools: set[str], delegation: set[str]) -> Agent:
     if tools != set(agent.tools):
         agent = await agents.set_tools_in(act, agent, tools)
     if delegation != set(agent.delegation):
