@@ -143,24 +143,32 @@ class Watch:
                 self._polls[organization] = asyncio.create_task(self._poll(organization, due_streams, due_waiters, now))
 
     async def _poll(self, organization: UUID, streams: list[Exchange], waiters: list[_Waiter], now: float) -> None:
-        callers = list({exchange.caller for exchange in streams})
         try:
-            async with self._database.transaction(organization) as tx:
-                queries = [store.FactsQuery(caller.credential_id, caller.secret_hash) for caller in callers]
-                readings = dict(zip(callers, await store.read(tx, organization, queries), strict=True))
-                statuses = await approvals.statuses(tx, {waiter.approval_id for waiter in waiters})
+            if streams:
+                await self._cut_the_stopped(organization, streams, now)
+            if waiters:
+                await self._wake_the_settled(organization, waiters, now)
         except Unavailable:
-            return
+            pass
         except Exception:
             logs.exception("watch_failed")
-            return
         finally:
             del self._polls[organization]
 
+    async def _cut_the_stopped(self, organization: UUID, streams: list[Exchange], now: float) -> None:
+        """In one round trip, since on a busy worker each more would delay the cut by a long turn of the loop."""
+        callers = list({exchange.caller for exchange in streams})
+        queries = [store.FactsQuery(caller.credential_id, caller.secret_hash) for caller in callers]
+        async with self._database.connection(organization) as connection:
+            readings = dict(zip(callers, await store.read(connection, organization, queries), strict=True))
         for exchange in self.exchanges.intersection(streams):
             if finding := identity(exchange.call, readings[exchange.caller].facts):
                 exchange.cut(finding.reason)
             exchange.confirmed_at = now
+
+    async def _wake_the_settled(self, organization: UUID, waiters: list[_Waiter], now: float) -> None:
+        async with self._database.transaction(organization) as tx:
+            statuses = await approvals.statuses(tx, {waiter.approval_id for waiter in waiters})
         for waiter in waiters:
             if statuses.get(waiter.approval_id) is not ApprovalStatus.PENDING:
                 answer(waiter.settled, True)

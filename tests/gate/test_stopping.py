@@ -6,6 +6,7 @@ import aiohttp
 import pytest
 from aiohttp import web
 
+from gateway.gate import watch
 from tests.support.refunds import ASKS, approval_id, approve_ahead, refund, status_of
 
 CONTACT = "/crm/contacts/7"
@@ -46,8 +47,9 @@ async def test_a_stopped_agent_can_do_nothing_and_loses_its_open_approvals(remit
     assert upstream.seen == []
 
 
-@pytest.mark.parametrize("reason", STOPS)
-async def test_stopping_an_agent_cuts_its_open_stream(remit, agent, upstream, reason):
+@pytest.mark.parametrize(("reason", "crowd"), [*((reason, watch.CROWD) for reason in STOPS), ("agent_revoked", 1)])
+async def test_stopping_an_agent_cuts_its_open_stream(remit, agent, upstream, monkeypatch, reason, crowd):
+    monkeypatch.setattr(watch, "CROWD", crowd)
     over = asyncio.Event()
 
     async def endless(request):
