@@ -14,7 +14,7 @@ LEAST_BESIDE_ANOTHER = 128  # calls that go on one at a time come back so, and m
 
 TURNS_OF_A_CALL = 8  # about
 
-_MOST_SECONDS_A_CALL = 0.001
+_MOST_SECONDS_A_CALL = 0.001  # of the worker's own CPU time, so that a busy machine does not count against it
 _PRESENT_SECONDS = 60
 _CROWDED_SECONDS = 1
 
@@ -43,10 +43,10 @@ class Way:
     """
 
     def __init__(self, turns: int) -> None:
-        self._turns, self._due = turns, time.monotonic()
+        self._turns, self._due = turns, time.thread_time()
 
     async def make(self) -> None:
         self._due += _MOST_SECONDS_A_CALL
         for _ in range(self._turns):
-            if time.monotonic() < self._due:
+            if time.thread_time() < self._due:
                 await asyncio.sleep(0)

@@ -41,8 +41,9 @@ async def answered_in(remit, agent, monkeypatch):
         async def work_beside():
             nonlocal turn
             while True:
-                turn += 1
-                time.sleep(seconds_a_turn)
+                turn, until = turn + 1, time.thread_time() + seconds_a_turn
+                while time.thread_time() < until:
+                    pass
                 await asyncio.sleep(0)
 
         def noting(future, ruling):
