@@ -68,7 +68,7 @@ def main():
         description=__doc__, epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=int, default=2, help="of each turn")
+    parser.add_argument("--seconds", type=int, default=6, help="of each turn; sealing comes every 3")
     parser.add_argument("--agents", type=int, default=1000)
     parser.add_argument("--tools", type=int, default=500)
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the results there too, after each step")

@@ -28,4 +28,4 @@ SCENARIOS = {
 
 def add_options(parser):
     parser.add_argument("--wide-seconds", type=int, default=1, help="of each turn in a scenario")
-    parser.add_argument("--records", type=int, default=20_000, help="in the shorter of two trails")
+    parser.add_argument("--records", type=int, default=1_000_000, help="in the shorter of two trails")
