@@ -4,7 +4,7 @@ import os
 import subprocess
 from contextlib import contextmanager, suppress
 
-_SIZE = "512m"
+_SIZE = "1g"
 
 
 class Disk:

@@ -31,7 +31,7 @@ max_wal_size = 96MB
 min_wal_size = 16MB
 wal_recycle = off  # so that a full disk is felt at the next segment
 wal_log_hints = on  # these two are for pg_rewind
-wal_keep_size = 160MB
+wal_keep_size = 480MB
 primary_slot_name = standby
 wal_retrieve_retry_interval = 100ms
 """
