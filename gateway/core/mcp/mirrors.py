@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Raw
@@ -51,8 +52,13 @@ def require_marked_agreement(marks: Marks, arguments: Any, header: HeaderLookup,
 
 
 def rebuilt(method: str, name: str | None, marks: Marks, arguments: Any) -> Headers:
-    values = {"Mcp-Method": method, "Mcp-Name": name} | {key: _at(arguments, path) for key, path in marks.items()}
-    return [(key, _wrapped(text)) for key, value in values.items() if (text := _as_text(value)) is not None]
+    marked = [(key, _as_text(_at(arguments, path))) for key, path in marks.items()]
+    return [*_naming(method, name), *[(key, _wrapped(text)) for key, text in marked if text is not None]]
+
+
+@lru_cache(maxsize=1024)
+def _naming(method: str, name: str | None) -> Headers:
+    return [("Mcp-Method", _wrapped(method))] + ([] if name is None else [("Mcp-Name", _wrapped(name))])
 
 
 def mismatch(name: str) -> ProtocolError:

@@ -52,7 +52,7 @@ class Definitions:
     async def pinned(self, caller: Caller, upstream: McpUpstream) -> dict[str, Pinned]:
         """By the tool's full name, as of a few seconds ago. The upstream is not asked."""
         look = self._look((upstream, "pins"), partial(self._read_pins, caller, upstream))
-        found: dict[str, Pinned] | None = await _awaited(look)
+        found: dict[str, Pinned] | None = look.task.result() if look.task.done() else await _awaited(look)
         return found or {}
 
     async def served(

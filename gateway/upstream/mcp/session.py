@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
 from itertools import count
 from typing import Any
@@ -22,7 +23,6 @@ _RELAYED = (wire.PROGRESS, wire.LOG, wire.ELICIT, "notifications/elicitation/com
 _OLDEST_VERSION = "2024-11-05"  # many stdio servers still answer with it, and nothing that is used here differs
 _MOST_ERRANDS = 100
 _ERRAND_SECONDS = 10
-_MODERN_META = {wire.META_VERSION: wire.raw(wire.MODERN_VERSION), wire.META_CLIENT: wire.raw(REMIT)}
 
 
 class WrongEra(Broken):
@@ -147,8 +147,7 @@ class Session:
         if request.wants_progress:
             meta["progressToken"] = wire.raw(pending.id)
         if self.is_modern:
-            meta |= _MODERN_META
-            meta[wire.META_CAPABILITIES] = wire.raw(client.capabilities(request.elicits))
+            meta |= _modern_meta(request.elicits)
             if request.log_level:
                 meta[wire.META_LOG_LEVEL] = wire.raw(request.log_level)
         if self.is_process and request.identity:  # it has no headers
@@ -169,6 +168,14 @@ class Session:
             return
         self._errands.add(task := asyncio.create_task(run()))
         task.add_done_callback(self._errands.discard)
+
+
+@cache
+def _modern_meta(elicits: tuple[str, ...]) -> wire.Members:
+    capabilities = client.capabilities(elicits)
+    return wire.written(
+        **{wire.META_VERSION: wire.MODERN_VERSION, wire.META_CLIENT: REMIT, wire.META_CAPABILITIES: capabilities}
+    )
 
 
 def _not_offered() -> Envelope:
