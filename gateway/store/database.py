@@ -92,6 +92,11 @@ class Database:
                 try:
                     yield connection
                     is_sound = _is_ready(connection)
+                except AttributeError as error:
+                    # What asyncpg raises if a connection is lost between preparing a statement and running it.
+                    if _is_ready(connection):
+                        raise
+                    raise ConnectionResetError from error
                 finally:
                     if is_sound and not self._queued and len(self._spares) < self._most_spares:
                         self._spares.append((connection, time.monotonic()))

@@ -1,5 +1,6 @@
 """A connection that is kept out of the pool is handed on only while it is fit for use."""
 
+import asyncpg
 import pytest
 
 from gateway.store import database as databases
@@ -44,3 +45,21 @@ async def test_a_transaction_left_open_is_not_handed_on(database):
 
     async with database.connection() as connection:
         assert not connection.is_in_transaction()
+
+
+async def test_a_connection_that_is_lost_between_preparing_and_running_is_an_outage(database, monkeypatch):
+    prepare = asyncpg.Connection._get_statement
+
+    async def prepare_and_lose(connection, query, *arguments, **options):
+        statement = await prepare(connection, query, *arguments, **options)
+        if query == "SELECT 'lost'":
+            connection.terminate()
+        return statement
+
+    monkeypatch.setattr(asyncpg.Connection, "_get_statement", prepare_and_lose)
+    with pytest.raises(databases.Unavailable):
+        async with database.connection() as connection:
+            await connection.fetchval("SELECT 'lost'")
+    with pytest.raises(AttributeError):
+        async with database.connection() as connection:
+            connection.no_such_method()
