@@ -1,5 +1,6 @@
 """A reply whose body is at hand, written in one go. aiohttp's own spends as long on it as the gate on a decision."""
 
+import asyncio
 from collections.abc import Iterable
 from http import HTTPStatus
 
@@ -33,6 +34,7 @@ class WholeReply(web.StreamResponse):
         elif len(content) > LARGE_WRITE:
             await write_large(writer, content)
             content = b""
+        await asyncio.sleep(0)  # so that replies are written one after another, as requests to upstreams are
         await writer.write_eof(content)
 
     async def write_eof(self, data: bytes = b"") -> None:
