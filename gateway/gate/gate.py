@@ -122,6 +122,7 @@ class Gate:
             self.definitions.close()
             await self._mcp.close()
             await self._http.close()
+            await self.watch.until_all_have_ended()
             await asyncio.gather(*(lane.close() for lane in self._lanes.values()))
 
 

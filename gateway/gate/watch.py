@@ -107,6 +107,12 @@ class Watch:
     def release_waiters(self) -> None:
         self._draining = True
 
+    async def until_all_have_ended(self) -> None:
+        """Calls that were cut off at shutdown take a few turns to record their outcomes."""
+        deadline = time.monotonic() + 1
+        while self.exchanges and time.monotonic() < deadline:
+            await asyncio.sleep(0.01)
+
     async def run(self) -> None:
         while True:
             await asyncio.sleep(TICK_SECONDS)
