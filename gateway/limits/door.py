@@ -96,7 +96,8 @@ class Door:
                 )
             except asyncio.CancelledError:
                 if connection.transport:  # uvloop has just closed it, and tells neither it nor the protocol
-                    connection.connection_lost(None)
+                    connection.force_close()
+                    self._loop.call_soon(connection.connection_lost, None)  # after a request that has just come
                 raise
 
         def opened(opening: asyncio.Task[None]) -> None:
