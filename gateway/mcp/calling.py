@@ -14,8 +14,8 @@ from gateway.gate.forward import Answer, Outbound
 from gateway.gate.mcp.forward import McpOutbound
 from gateway.gate.mcp.rounds import MOST_ROUNDS, ROUND_LIFE
 from gateway.gate.ticket import Ruling
+from gateway.gate.undecided import UNDECIDED, as_refusal
 from gateway.limits.shares import Claim
-from gateway.limits.shedding import Overloaded
 from gateway.mcp import refusals
 from gateway.mcp.conversation import Conversation, input_required
 from gateway.mcp.reading import Reading, read_call
@@ -54,12 +54,8 @@ async def _later_round(visit: Visit, message: Message, reply: Reply, conversatio
     """The client made one call, which has reached the upstream, so it must not hear that nothing was sent."""
     try:
         return await _round(visit, message, reply, conversation)
-    except Unavailable:
-        refusal = Refusal(Reason.CANNOT_DECIDE)
-    except Overloaded as overload:
-        refusal = overload.refusal
-    except Refusal as raised:
-        refusal = raised
+    except UNDECIDED as failure:
+        refusal = as_refusal(failure)
     raise Refusal(refusal.reason, refusal.detail, _AFTER_A_ROUND)
 
 

@@ -16,7 +16,7 @@ from gateway.core.mcp.wire import Envelope
 from gateway.core.reasons import Reason, Refusal, Verdict, ambiguous
 from gateway.gate.gate import Gate
 from gateway.gate.personal import PersonalAgents
-from gateway.limits.shedding import Overloaded
+from gateway.gate.undecided import UNDECIDED, as_refusal
 from gateway.mcp import built_in, calling, own_messages, refusals
 from gateway.mcp.conversation import Conversation
 from gateway.mcp.reply import Reply, without_a_message
@@ -26,7 +26,6 @@ from gateway.proxy.own_paths import STOPPED_FOR_NOW
 from gateway.proxy.reading import SMALL_BODY
 from gateway.proxy.server import report_undecided
 from gateway.proxy.well_known import WellKnown
-from gateway.store.database import Unavailable
 from gateway.store.gate import Caller
 
 NAME = "mcp"
@@ -144,12 +143,8 @@ async def _told(visit: Visit, work: Awaitable[Envelope]) -> Envelope:
     """What the gate could not even decide is told like any refusal, since a 503 tears some clients down."""
     try:
         return await work
-    except Unavailable:
-        refusal = Refusal(Reason.CANNOT_DECIDE)
-    except Overloaded as overload:
-        refusal = overload.refusal
-    except Refusal as raised:
-        refusal = raised
+    except UNDECIDED as failure:
+        refusal = as_refusal(failure)
     report_undecided(refusal, visit.incoming, visit.caller)
     return refusals.render(refusal, _answerable(visit))
 

@@ -16,14 +16,13 @@ from gateway.gate.escort import CutShort
 from gateway.gate.forward import Outbound
 from gateway.gate.gate import Gate
 from gateway.gate.ticket import Ruling
+from gateway.gate.undecided import UNDECIDED, as_refusal
 from gateway.limits import connection, descriptors
 from gateway.limits.shares import Shares
-from gateway.limits.shedding import Overloaded
 from gateway.proxy import own_paths, refusals, relay, well_known
 from gateway.proxy.incoming import Incoming, Site
 from gateway.proxy.reading import read_call
 from gateway.proxy.well_known import WellKnown
-from gateway.store.database import Unavailable
 from gateway.store.gate import Caller
 
 _MOST_SECRETS_TRIED = 4
@@ -80,12 +79,8 @@ class Proxy:
                 if ruling.decision.verdict is not Verdict.ALLOW or outbound is None:
                     return refusals.of_ruling(ruling, self._site, error_is_object=as_object)
                 return await self._forward(ruling, outbound, request)
-        except Unavailable:
-            refusal = Refusal(Reason.CANNOT_DECIDE)
-        except Overloaded as overload:
-            refusal = overload.refusal
-        except Refusal as raised:
-            refusal = raised
+        except UNDECIDED as failure:
+            refusal = as_refusal(failure)
         finally:
             if claim:
                 claim.end()
